@@ -1,0 +1,3 @@
+from eigenstream_cli.main import main
+
+main(prog_name="eigenstream")

@@ -1,0 +1,1 @@
+"""Online dimensionality reduction and anomaly detection."""

@@ -1,0 +1,1 @@
+"""From bytes and files to batches and saved states, and back."""

@@ -1,0 +1,1 @@
+"""Reducers that learn from batches, as scikit-learn estimators."""

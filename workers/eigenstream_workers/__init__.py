@@ -1,0 +1,1 @@
+"""The processes that work through what the service has queued."""
