@@ -1,0 +1,1 @@
+"""Judging the detector on recorded rows: measures, backtests and their reports."""
