@@ -1,0 +1,111 @@
+"""Eigenvectors of a scatter matrix, whole or given as `factor.T @ factor`."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigenstream.batch import Floats
+from eigenstream.models.arrays import shaped
+
+_POWER_STEPS = 30
+_POWER_TOLERANCE = 1e-9
+
+
+class Spectrum(NamedTuple):
+    """Orthonormal `directions` (one a row) and the `variances` along them, largest first.
+
+    `total` is the variance in all directions, listed or not.
+    """
+
+    variances: Floats
+    directions: Floats
+    total: float
+
+    def noise(self, rank: int | None = None) -> float:
+        """The mean variance in the directions after the first `rank`; by default, in those not listed."""
+        listed = self.variances[:rank]
+        others = self.directions.shape[1] - len(listed)
+        return max(self.total - float(listed.sum()), 0.0) / others if others else 0.0
+
+    def leading(self, rank: int) -> "Spectrum":
+        return Spectrum(self.variances[:rank], self.directions[:rank], self.total)
+
+    @classmethod
+    def from_state(cls, state: list[Any], n_features: int) -> Self:
+        """The inverse of `list(spectrum)`, checked."""
+        variances, directions, total = state
+        spectrum = cls(shaped(variances, -1), shaped(directions, len(variances), n_features), float(total))
+        if not 1 <= len(variances) <= n_features or variances.min() < 0 or total < 0:
+            raise ValueError("its variances are negative, or do not fit its size")
+        if not np.allclose(np.linalg.norm(directions, axis=1), 1):
+            raise ValueError("its components are not of unit length")
+        return spectrum
+
+
+def decompose_matrix(scatter: Floats, rank: int) -> tuple[Floats, Floats]:
+    """The `rank` largest eigenvalues, and their eigenvectors as rows."""
+    size = len(scatter)
+    if rank < size // 8:
+        import scipy.linalg  # slow to import, and narrow streams never get here
+
+        values, vectors = scipy.linalg.eigh(
+            scatter, subset_by_index=(size - rank, size - 1), check_finite=False
+        )
+    else:
+        values, vectors = np.linalg.eigh(scatter)
+    return np.maximum(values[::-1][:rank], 0.0), np.ascontiguousarray(vectors.T[::-1][:rank])
+
+
+def decompose_factor(factor: Floats, rank: int) -> tuple[Floats, Floats]:
+    """The same for `factor.T @ factor`, without forming it."""
+    padded = np.pad(factor, ((0, max(rank - len(factor), 0)), (0, 0)))
+    values, mixtures = decompose_matrix(padded @ padded.T, rank)
+    # QR normalises, and supplies orthogonal directions where the data has none.
+    return values, np.ascontiguousarray(np.linalg.qr((mixtures @ padded).T)[0].T)
+
+
+def shrink_randomized(factor: Floats, rank: int, random: np.random.Generator) -> Floats:
+    """A factor of `rank` rows with nearly the same leading scatter (Halko, Martinsson and Tropp, 2011).
+
+    The first rows are the previous result, so the search starts from them.
+    """
+    basis = np.eye(len(factor), rank) + random.standard_normal((len(factor), rank)) / len(factor)
+    for _ in range(2):
+        basis = np.linalg.qr(factor @ (factor.T @ basis))[0]
+    return basis.T @ factor
+
+
+def shrink_power(factor: Floats, rank: int, random: np.random.Generator) -> Floats:
+    """The same by power iteration, one direction at a time, each started from its previous value."""
+    gram = factor @ factor.T
+    gram /= np.trace(gram) or 1.0
+    starts = np.eye(rank, len(gram)) + random.standard_normal((rank, len(gram))) / len(gram)
+    found = np.empty((0, len(gram)))
+    for start in starts:
+        vector = _iterate(gram, start - found @ start @ found)
+        found = np.vstack([found, vector])
+        image = gram @ vector
+        if (value := vector @ image) > 1e-15:
+            gram -= np.outer(image, image / value)  # deflation
+    shrunk: Floats = np.linalg.qr(found.T)[0].T @ factor
+    return shrunk
+
+
+def _iterate(gram: Floats, start: Floats) -> Floats:
+    vector: Floats = start / np.sqrt(start @ start)
+    for _ in range(_POWER_STEPS):
+        image = gram @ vector
+        if (length := np.sqrt(image @ image)) < 1e-14:
+            break
+        previous, vector = vector, image / length
+        if previous @ vector > 1 - _POWER_TOLERANCE:
+            break
+    return vector
+
+
+def orient(directions: Floats, anchors: NDArray[Any] | None = None) -> Floats:
+    """Give each direction the sign of the anchor most like it, or else make its largest entry positive."""
+    likeness = directions if anchors is None else directions @ anchors.T
+    strongest = likeness[np.arange(len(likeness)), np.abs(likeness).argmax(axis=1)]
+    return directions * np.where(strongest < 0, -1.0, 1.0)[:, None]
