@@ -12,6 +12,18 @@ from benchmarks.judging import Measures, judge, mean, stream
 from benchmarks.series import PERIODS_SECONDS, load_sets
 from benchmarks.tables import print_table
 
+CACHE = Path.home() / ".cache" / "eigenstream" / "peers"
+
+
+def judge_peers(data, cache: Path) -> dict[str, dict[str, Measures]]:
+    from benchmarks.peers import PEERS, judge_peer  # their libraries are optional
+
+    results = {}
+    for name in PEERS:
+        rule, results[name] = judge_peer(name, data, cache)
+        print_details(f"{name} ({rule})", results[name])
+    return results
+
 
 def print_headline(results: dict[str, dict[str, Measures]]) -> None:
     """`results` holds measures by detector and then by data set."""
@@ -45,7 +57,7 @@ def print_details(name: str, sets: dict[str, Measures]) -> None:
         "Row F1 / FAR / MAR": lambda m: (
             f"{m.rows.f1:.2f} / {m.rows.false_alarm_rate:.1%} / {m.rows.missed_alarm_rate:.1%}"
         ),
-        "CPU µs a row": lambda m: f"{m.microseconds_a_row:.1f}",
+        "CPU µs a row": lambda m: f"{m.microseconds_a_row:.1f}".replace("nan", ""),
     }
     rows = [[label, *(cell(each) for cell in columns.values())] for label, each in sets.items()]
     print_table(name, ["Set", *columns], rows)
@@ -67,7 +79,9 @@ def print_healthy(variants: dict[str, dict], rows: int) -> None:
 @click.option("--period", multiple=True, type=(str, float), help="A further set, and seconds between rows.")
 @click.option("--healthy-rows", default=100_000, help="Rows in each healthy simulation; 0 leaves them out.")
 @click.option("--each", is_flag=True, help="Also print the measures of every series.")
-def main(folder, sets, settings, period, healthy_rows, each):
+@click.option("--peers", is_flag=True, help="Also run the other detectors (the `bench` extra has them).")
+@click.option("--cache", type=Path, default=CACHE, help="Where the peers' scores are kept between runs.")
+def main(folder, sets, settings, period, healthy_rows, each, peers, cache):
     data = load_sets(folder, sets.split(",") if sets else (), PERIODS_SECONDS | dict(period))
     variants = {f"Eigenstream {text}".removesuffix(" {}"): json.loads(text) for text in settings}
     results = {}
@@ -80,7 +94,7 @@ def main(folder, sets, settings, period, healthy_rows, each):
                 if each:
                     singly |= {s.name: judge([s], [run]) for s, run in zip(data_set, runs, strict=True)}
             print_details(name, singly | results[name])
-        print_headline(results)
+        print_headline(results | (judge_peers(data, cache) if peers else {}))
         if healthy_rows:
             print_healthy(variants, healthy_rows)
 
