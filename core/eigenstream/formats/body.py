@@ -39,7 +39,7 @@ def decode_body(data: bytes, media_type: str, features: Sequence[str] | None = N
     if kind == NPY_TYPE:
         return as_batch(_parse_npy(data), features=features, limited=True)
     if kind in CSV_TYPES:
-        from eigenstream.formats.files import decode_csv  # DuckDB is slow to import
+        from eigenstream.formats.files.csv_body import decode_csv  # few senders need the file reader
 
         return decode_csv(data)
     document = _parse_lines(data) if kind in NDJSON_TYPES else _parse_json(data)

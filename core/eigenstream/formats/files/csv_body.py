@@ -1,0 +1,85 @@
+"""A request's CSV body. It is read like a file, but nobody sees notes, so nothing may be left out."""
+
+import io
+
+import numpy as np
+
+from eigenstream.batch import Batch, Floats
+from eigenstream.errors import InputError
+from eigenstream.formats.checks import check_features, check_size
+from eigenstream.formats.files.dates import OrderFinder, depends_on_order
+from eigenstream.formats.files.delimited import open_delimited
+from eigenstream.formats.files.options import DateOrder, FileOptions
+from eigenstream.formats.files.roles import Roles, find_roles
+from eigenstream.formats.files.source import Chunk, Source, TableError
+from eigenstream.formats.messages import show
+
+_OPTIONS = FileOptions()
+_REMEDY = "Send a header, then rows of numbers with a decimal point and times in ISO 8601."
+
+
+def decode_csv(data: bytes) -> Batch:
+    try:
+        text = data.decode(_OPTIONS.encoding)
+        source = open_delimited(lambda: io.StringIO(text, newline=""), _OPTIONS, strict=True)
+        return _read(_held(source))
+    except UnicodeError as error:
+        raise InputError("The body is not UTF-8 text. Convert it, or check Content-Encoding.") from error
+    except TableError as error:
+        place = f"Line {error.line}" if error.line else "The CSV body"
+        place += f", feature {show(error.column)}" if error.column else ""
+        raise InputError(f"{place}: {error.problem}. {_REMEDY}") from error
+
+
+def _held(source: Source) -> Source:
+    """Split the body once, and stop as soon as it is too long."""
+    chunks, rows = [], 0
+    for chunk in source.chunks():
+        chunks.append(chunk)
+        check_size(rows := rows + len(chunk.lines), len(chunk.columns) - 1)
+    source.chunks = lambda: iter(chunks)
+    return source
+
+
+def _read(source: Source) -> Batch:
+    roles, chunks = find_roles(source, _OPTIONS, strict=True), list(source.chunks())
+    taken = roles.taken
+    names = [name for name in roles.first_columns if name not in taken]
+    if len(source.unnamed) < len(roles.first_columns):
+        for name in source.unnamed.intersection(names):
+            _check_empty(name, chunks)
+            names.remove(name)
+    features = check_features(names)
+    starts = np.cumsum([0, *(len(chunk.lines) for chunk in chunks)]).tolist()
+    check_size(starts[-1], len(features))
+    values = np.empty((starts[-1], len(features)))
+    for start, chunk in zip(starts, chunks, strict=False):
+        for column, name in enumerate(features):
+            values[start : start + len(chunk.lines), column] = _readings(roles, chunk, name, start)
+    return Batch(features, values, _timestamps(roles, chunks))
+
+
+def _check_empty(name: str, chunks: list[Chunk]) -> None:
+    if any("".join(chunk.columns[name]).strip() for chunk in chunks):
+        raise InputError(f"Feature {name[1:]} has an empty name. Give it one, or leave the column out.")
+
+
+def _readings(roles: Roles, chunk: Chunk, name: str, first_row: int) -> Floats:
+    readings = roles.numbers.read(chunk.columns[name])
+    for at in readings.text:
+        problem = f"expected a number or an empty cell, got {show(chunk.columns[name][at])}"
+        raise InputError(f"{problem} on line {chunk.lines[at]}.", row=first_row + at, feature=name)
+    return readings.values
+
+
+def _timestamps(roles: Roles, chunks: list[Chunk]) -> Floats | None:
+    if roles.time is None:
+        return None
+    order: DateOrder = "dmy"
+    if roles.time.kind == "date" and any(map(depends_on_order, roles.time.texts(chunks[0])[:20])):
+        finder = OrderFinder()
+        for chunk in chunks:
+            finder.look_at(zip(chunk.lines, roles.time.texts(chunk), strict=True), roles.time.name)
+        order = finder.order()
+    seconds = np.concatenate([roles.time.read(chunk, roles.numbers, order)[0] for chunk in chunks])
+    return None if np.isnan(seconds).all() else seconds
