@@ -15,10 +15,22 @@ if TYPE_CHECKING:
     from eigenstream.detection.snapshot import Snapshot as Snapshot
     from eigenstream.detection.snapshot import load as load
     from eigenstream.models.autoencoder import Autoencoder as Autoencoder
+    from eigenstream.models.cca import CCA as CCA
+    from eigenstream.models.conv_autoencoder import ConvAutoencoder as ConvAutoencoder
+    from eigenstream.models.curvilinear import Curvilinear as Curvilinear
+    from eigenstream.models.ica import ICA as ICA
+    from eigenstream.models.kernel_pca import KernelPCA as KernelPCA
     from eigenstream.models.pca import IncrementalPCA as IncrementalPCA
+    from eigenstream.models.tsne import tsne_map as tsne_map
 
 _MODULES = {
     "Autoencoder": "models.autoencoder",
+    "CCA": "models.cca",
+    "ConvAutoencoder": "models.conv_autoencoder",
+    "Curvilinear": "models.curvilinear",
+    "ICA": "models.ica",
+    "KernelPCA": "models.kernel_pca",
+    "tsne_map": "models.tsne",
     "Batch": "batch",
     "Detector": "detection.detector",
     "IncrementalPCA": "models.pca",

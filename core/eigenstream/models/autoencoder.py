@@ -1,7 +1,9 @@
 """The dense autoencoder, with its denoising, sparse and contractive variants."""
 
+import copy
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,7 +64,7 @@ class Autoencoder(NeuralReducer):
         contraction: float = 0.0,
         l1: float = 0.0,
         l2: float = 0.0,
-        binary_features: Sequence[int] | Sequence[str] = (),
+        binary_features: Sequence[int | str] = (),
         learning_rate: float = 0.005,
         batch_size: int = 64,
         steps: int | None = None,
@@ -102,6 +104,7 @@ class Autoencoder(NeuralReducer):
             )
         self.binary_ = self._find_columns(self.binary_features)
         self._saved_codes: IncrementalPCA | None = None
+        self._views: list[Any] = [None, None]  # the parameters, and the layers that are views of them
         super()._start(n_features)
 
     @property
@@ -122,7 +125,21 @@ class Autoencoder(NeuralReducer):
     @property
     def layers_(self) -> tuple[list[Layer], list[Layer]]:
         """The encoder and the decoder. The outputs at `binary_` then pass through a sigmoid."""
-        return self._halves(split(self._adam.parameters, self._shapes))
+        flat = self._adam.parameters
+        if self._views[0] is not flat:
+            self._views[:] = flat, self._halves(split(flat, self._shapes))
+        halves: tuple[list[Layer], list[Layer]] = self._views[1]
+        return halves
+
+    def with_scaling(self, mean: Floats, scale: Floats) -> Self:
+        """A copy for inference that takes `X`, where this one was given `(X - mean) / scale` to learn."""
+        model = copy.copy(self)
+        model._saved_codes, model._buffer, model._views = self._code_spread(), self._buffer[:0], [None, None]
+        model._moments = Moments(
+            1.0, 1.0, mean + self.mean_ * scale, np.zeros_like(mean), (self.scale_ * scale) ** 2
+        )
+        model.standardize = True
+        return model
 
     def _scaling(self, moments: Moments) -> tuple[Floats, Floats]:
         mean, scale = (values.copy() for values in super()._scaling(moments))
@@ -222,6 +239,7 @@ class Autoencoder(NeuralReducer):
         self._saved_codes = IncrementalPCA.from_state(state["codes"]) if "codes" in state else None
         if self._code_size < 1 or (self._saved_codes and self._saved_codes.n_features_in_ != self._code_size):
             raise ValueError("its code size is wrong")
+        self._views = [None, None]
         super()._load(state)
 
 

@@ -61,6 +61,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """Each row as the model expects it, without input checks."""
         return self.decode(self.encode(rows))
 
+    def reconstruct_next(self, rows: Floats) -> Floats:
+        """The same for rows that follow the last ones learned, which matters to a model of windows."""
+        return self.reconstruct(rows)
+
     def learn(self, rows: Floats, weights: Floats | None = None) -> None:
         """`partial_fit` without input checks. A block that cannot be learned raises and changes nothing."""
         if not len(rows) or (weights is not None and not weights.any()):
@@ -144,6 +148,13 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         self._load(state["model"])
 
     @property
+    def nbytes(self) -> int:
+        """Roughly the memory that the model holds."""
+        return (
+            sum(np.asarray(numbers).nbytes for numbers in _numbers(self._save(True))) if self.is_fitted else 0
+        )
+
+    @property
     def is_fitted(self) -> bool:
         return getattr(self, "n_samples_seen_", 0) > 0
 
@@ -163,6 +174,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         self.n_features_in_, self.n_samples_seen_ = n_features, 0
         self._start(n_features)
 
+    def name_features(self, names: Sequence[str]) -> None:
+        """Say what the columns given to `learn` are called, for options that name features."""
+        self.feature_names_in_ = np.array(names, dtype=object)
+
     def _resize(self, n_features: int) -> None:
         self.n_features_in_ = n_features
         vars(self).pop("feature_names_in_", None)
@@ -176,9 +191,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
             )
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"{first['loc'][0]}: {first['msg']}, got {first['input']!r}.") from None
+            place = f"{first['loc'][0]}={first['input']!r}" if first["loc"] else type(self).__name__
+            raise InputError(f"{place}: {first['msg']}.") from None
 
-    def _find_columns(self, features: Sequence[int] | Sequence[str]) -> Indices:
+    def _find_columns(self, features: Sequence[int | str]) -> Indices:
         """The positions of features that are given by position or by column name."""
         names = getattr(self, "feature_names_in_", ())
         positions: dict[int | str, int] = {name: position for position, name in enumerate(names)}

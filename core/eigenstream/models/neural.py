@@ -13,7 +13,7 @@ from eigenstream.models.arrays import shaped
 from eigenstream.models.base import Reducer
 from eigenstream.models.moments import Moments, age_weights
 from eigenstream.models.network import Array, Singles, initial_parameters
-from eigenstream.models.replay import resample
+from eigenstream.models.replay import resample, sample_capacity
 from eigenstream.models.training import Adam, descend
 
 _ROWS_PER_STEP = 16
@@ -84,15 +84,24 @@ class NeuralReducer(Reducer):
 
     def _learn(self, rows: Floats, weights: Floats | None) -> None:
         random = np.random.default_rng([self.random_state, 1, self.n_samples_seen_])
-        moments = self._moments.merge(rows, *age_weights(weights, len(rows), self.half_life))[0]
-        samples, weights = self._prepare(rows, weights, moments)
+        aged, decay = age_weights(weights, len(rows), self.half_life)
+        if self.standardize:
+            moments = self._moments.merge(rows, aged, decay)[0]
+        else:  # only the total weight is needed
+            added = float(len(rows) if aged is None else aged.sum())
+            moments = self._moments._replace(weight=decay * self._moments.weight + added)
+        samples, weights = self._prepare(rows, aged, moments)
         buffer, adam = self._rescaled_buffer(moments), self._adam
         if len(samples):
             steps = math.ceil(len(rows) / _ROWS_PER_STEP) if self.steps is None else self.steps
             adam = self._train(samples, weights, buffer, [self.learning_rate] * steps, random)
-            aged = age_weights(weights, len(samples), self.half_life)[0]
             buffer = resample(
-                buffer, samples, aged, capacity=self.buffer_size, total_weight=moments.weight, random=random
+                buffer,
+                samples,
+                weights,
+                capacity=sample_capacity(self.buffer_size, self.half_life),
+                total_weight=moments.weight,
+                random=random,
             )
         self._moments, self._buffer, self._adam = moments, buffer, adam
 
@@ -147,7 +156,7 @@ class NeuralReducer(Reducer):
 
     @property
     def nbytes(self) -> int:
-        return self._buffer.nbytes + 3 * self._adam.parameters.nbytes
+        return self._buffer.nbytes + 3 * self._adam.parameters.nbytes if self.is_fitted else 0
 
     def _save(self, training: bool) -> State:
         state = {"moments": self._moments.get_state(), "network": self._adam.get_state(training)}

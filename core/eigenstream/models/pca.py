@@ -232,6 +232,8 @@ class IncrementalPCA(Reducer):
 
     @property
     def nbytes(self) -> int:
+        if not self.is_fitted:
+            return 0
         return self._covariance.nbytes + sum(
             spectrum.directions.nbytes for spectrum in self._spectra.values()
         )

@@ -1,5 +1,6 @@
 """A bounded random sample of the rows seen so far."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,3 +30,8 @@ def resample(
     if len(replacing := entering[free:]):
         sample[random.permutation(len(kept))[: len(replacing)]] = rows[replacing]
     return sample
+
+
+def sample_capacity(buffer_size: int, half_life: float | None) -> int:
+    """A sample larger than the weight that a half-life leaves would forget too slowly."""
+    return buffer_size if half_life is None else int(min(buffer_size, half_life / math.log(2) + 2))

@@ -104,8 +104,32 @@ def _iterate(gram: Floats, start: Floats) -> Floats:
     return vector
 
 
+def whitener(covariance: Floats, rank: int | None = None) -> Floats:
+    """Turns features of this covariance into uncorrelated ones of variance 1 (0 where there is none)."""
+    values, directions = decompose_matrix(covariance, rank or len(covariance))
+    real = values > 1e-12 * values[0]
+    return directions.T * (real / np.sqrt(np.where(real, values, 1.0)))
+
+
+def nearest_rotation(matrix: Floats) -> Floats:
+    """The orthogonal matrix nearest to this one."""
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
+
+
+def signs_like(codes: Floats, previous: Floats | None) -> Floats:
+    """For each column of centred codes, the sign that agrees with the previous column most like it."""
+    if previous is None:
+        return np.ones(codes.shape[1])
+    previous = previous - previous.mean(axis=0)
+    return _strongest_signs(codes.T @ previous / (np.linalg.norm(previous, axis=0) + 1e-300))
+
+
+def _strongest_signs(likeness: Floats) -> Floats:
+    return np.where(likeness[np.arange(len(likeness)), np.abs(likeness).argmax(axis=1)] < 0, -1.0, 1.0)
+
+
 def orient(directions: Floats, anchors: NDArray[Any] | None = None) -> Floats:
     """Give each direction the sign of the anchor most like it, or else make its largest entry positive."""
     likeness = directions if anchors is None else directions @ anchors.T
-    strongest = likeness[np.arange(len(likeness)), np.abs(likeness).argmax(axis=1)]
-    return directions * np.where(strongest < 0, -1.0, 1.0)[:, None]
+    return directions * _strongest_signs(likeness)[:, None]
