@@ -1,0 +1,54 @@
+"""What must be true of a Redis before anything is stored in it."""
+
+from redis.exceptions import ResponseError
+
+from eigenstream_store import keys
+from eigenstream_store.connection import Connection, as_dict, read_info
+from eigenstream_store.errors import SetupError
+from eigenstream_store.node import Node
+
+FORMAT_VERSION = 1
+REQUIRED_SETTINGS = {
+    "maxmemory-policy": "noeviction",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "no-appendfsync-on-rewrite": "no",
+}
+
+
+async def check_settings(connection: Connection, *, accept_data_loss: bool) -> None:
+    """Refuse a server that could lose accepted rows. Eviction is never accepted: it takes parts of streams."""
+    for node in await connection.primaries():
+        version = (await read_info(node, "server"))["redis_version"]
+        if int(version.split(".")[0]) < 7:
+            raise SetupError(f"Redis 7.0 or later is needed, and this is {version}.")
+        for name, value in (await _read_settings(node)).items():
+            if value != REQUIRED_SETTINGS[name] and (name == "maxmemory-policy" or not accept_data_loss):
+                raise SetupError(
+                    f"Redis has `{name} {value}`, which can lose accepted rows. Set `{name} {REQUIRED_SETTINGS[name]}`."
+                )
+
+
+async def check_format(connection: Connection) -> None:
+    key = keys.of_home("format")
+    found = await connection.command(keys.HOME, "GET", key)
+    if found is None:
+        await connection.command(keys.HOME, "SET", key, FORMAT_VERSION, "NX")
+    elif int(found) > FORMAT_VERSION:
+        raise SetupError(
+            f"The stored data has format {int(found)}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Eigenstream."
+        )
+
+
+async def _read_settings(node: Node) -> dict[str, str]:
+    try:
+        found = as_dict(await node.submit("CONFIG", "GET", *REQUIRED_SETTINGS))
+    except ResponseError:  # managed services hide CONFIG, and INFO tells only some of it
+        info = await read_info(node, "memory") | await read_info(node, "persistence")
+        told = {
+            "maxmemory-policy": info.get("maxmemory_policy"),
+            "appendonly": {"0": "no"}.get(info.get("aof_enabled", "")),
+        }
+        return {name: value for name, value in told.items() if value}
+    return {name: found[name].decode() for name in REQUIRED_SETTINGS if name in found}

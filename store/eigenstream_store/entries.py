@@ -1,0 +1,78 @@
+"""What a stream's log holds: batches of rows, and the orders that must take effect between them."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from eigenstream.batch import Batch
+
+Kind = Literal[
+    "rows",
+    "settings",  # JSON: the stream's settings
+    "verdict",  # JSON: `VerdictOrder`
+    "restore",  # a snapshot file to go back to
+    "baseline",  # a snapshot file to measure drift from, or nothing
+    "reset",
+    "leave",  # the sender has gone for good, so its silence is no incident
+]
+
+# A long batch is split into entries, so that it neither holds up other streams nor expires all at once.
+CELLS_PER_ENTRY = 49_152
+MIN_ROWS_PER_ENTRY = 64
+
+_TRAILER = struct.Struct("<II?")  # rows, features, whether there are timestamps
+
+
+class NewEntry(NamedTuple):
+    kind: Kind
+    data: bytes = b""
+    rows: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    end_row: int  # the number of rows up to and including this entry
+    sequence: int  # counts a stream's entries from 1
+    kind: Kind
+    arrived_at: float
+    data: bytes
+
+    @classmethod
+    def parse(cls, reply: list[Any]) -> "Entry":
+        entry_id, (_, kind, _, arrived_at, _, data) = reply
+        end_row, sequence = entry_id.split(b"-")
+        return cls(int(end_row), int(sequence), kind.decode(), float(arrived_at), data)
+
+    @property
+    def id(self) -> str:
+        return f"{self.end_row}-{self.sequence}"
+
+    def batch(self) -> Batch:
+        rows, width, timed = _TRAILER.unpack(self.data[-_TRAILER.size :])
+        numbers = np.frombuffer(self.data, "<f8", rows * (width + timed))
+        features = _decode_features(self.data[numbers.nbytes : -_TRAILER.size])
+        values = numbers[: rows * width].reshape(rows, width)
+        return Batch(features, values, numbers[rows * width :] if timed else None)
+
+
+def row_entries(batch: Batch) -> Iterator[NewEntry]:
+    """Pack a batch as float64 readings, then timestamps, then feature names."""
+    width = len(batch.features)
+    step = max(MIN_ROWS_PER_ENTRY, CELLS_PER_ENTRY // max(width, 1))
+    names = msgspec.json.encode(batch.features)
+    for start in range(0, len(batch), step):
+        part = batch[start : start + step]
+        arrays = [part.values] if part.timestamps is None else [part.values, part.timestamps]
+        numbers = [np.ascontiguousarray(array, "<f8").data for array in arrays]
+        trailer = _TRAILER.pack(len(part), width, part.timestamps is not None)
+        yield NewEntry("rows", b"".join([*numbers, names, trailer]), len(part))
+
+
+@lru_cache(maxsize=256)
+def _decode_features(names: bytes) -> tuple[str, ...]:
+    return msgspec.json.decode(names, type=tuple[str, ...])
