@@ -1,0 +1,130 @@
+"""A worker process: keeps its share of the partitions running, and its memory bounded."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from eigenstream_store import keys
+from eigenstream_store.capacity import MAX_HISTORY_BYTES
+from eigenstream_store.errors import UnavailableError
+from eigenstream_store.leases import RENEW_EVERY_S, Lease, Leases
+from eigenstream_store.store import Store
+from eigenstream_workers.allowance import Allowance
+from eigenstream_workers.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+EVICT_IDLE_AFTER_S = 900
+SAVE_AFTER_S = 3600
+HAND_OVER_S, SHUT_DOWN_S = 3, 20
+SWEEP_BELOW = 0.7  # of the allowance that streams may have grown to
+
+
+class Learner:
+    """`memory_bytes` bounds the models held. The least recently used are saved and dropped."""
+
+    def __init__(self, store: Store, name: str, memory_bytes: int) -> None:
+        self._store = store
+        self._memory_bytes = memory_bytes
+        self._leases = Leases(store.connection, "worker", name)
+        self._allowance = Allowance()
+        self._partitions: dict[int, Partition] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._swept_to: dict[Lease, int] = {}
+        self._is_connected = True
+
+    async def run(self, stop: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as group:
+            chores = [group.create_task(chore()) for chore in (self._renew, self._dispatch, self._tidy)]
+            await stop.wait()
+            for partition in self._partitions.values():
+                partition.ask_to_stop(SHUT_DOWN_S)
+            self._leases.is_leaving = True
+            while self._tasks:
+                await asyncio.wait(self._tasks)
+            for chore in chores:
+                chore.cancel()
+        await self._leases.leave()
+
+    async def _renew(self) -> None:
+        while True:
+            try:
+                self._follow_leases(await self._leases.renew())
+                self._note_connection(None)
+            except UnavailableError as error:
+                self._note_connection(error)
+            await asyncio.sleep(RENEW_EVERY_S if self._is_connected else 0.2)
+
+    def _follow_leases(self, with_work: Iterable[int]) -> None:
+        kept = set(self._leases.held.values()) - set(self._leases.surplus)
+        for partition in self._partitions.values():
+            if partition.lease not in kept:
+                partition.ask_to_stop(HAND_OVER_S)
+        for number, lease in self._leases.held.items():
+            if number not in self._partitions:
+                self._partitions[number] = partition = Partition(self._store, lease, self._allowance)
+                if self._leases.is_leaving:
+                    partition.ask_to_stop(0)
+                self._tasks.add(task := asyncio.create_task(self._serve(partition)))
+                task.add_done_callback(self._tasks.discard)
+        self._wake(with_work)
+
+    async def _serve(self, partition: Partition) -> None:
+        try:
+            await partition.run()
+        finally:
+            with suppress(UnavailableError):
+                await self._leases.release(partition.lease)
+            del self._partitions[partition.lease.partition]
+
+    def _note_connection(self, error: UnavailableError | None) -> None:
+        if error:
+            for partition in self._partitions.values():
+                partition.note_outage()
+        if self._is_connected != (error is None):
+            logger.warning("%s", f"{error} Waiting for it." if error else "Redis is back.")
+        self._is_connected = error is None
+
+    async def _dispatch(self) -> None:
+        with self._store.work_signals.watch(range(keys.PARTITIONS)) as watch:
+            while True:
+                self._wake(map(int, await watch.wait(60)))
+
+    def _wake(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            if partition := self._partitions.get(number):
+                partition.wake()
+
+    async def _tidy(self) -> None:
+        while True:
+            with suppress(UnavailableError):
+                self._allowance.update(await self._store.capacity.room())
+                self._plan_saves()
+                await self._sweep()
+            await asyncio.sleep(1)
+
+    def _plan_saves(self) -> None:
+        held = [(live, each) for each in self._partitions.values() for live in each.roster.streams.values()]
+        excess = sum(live.nbytes for live, _ in held) - self._memory_bytes
+        if excess > 0:
+            held.sort(key=lambda pair: pair[0].used_at)
+        now = time.monotonic()
+        for live, partition in held:
+            if excess > 0 or now - live.used_at > EVICT_IDLE_AFTER_S:
+                partition.ask_to_save(live.name, evict=True)
+                excess -= live.nbytes
+            elif live.model and now - live.model.unsaved.since > SAVE_AFTER_S:
+                partition.ask_to_save(live.name, evict=False)
+
+    async def _sweep(self) -> None:
+        """A busy stream is trimmed by its own commits. Idle ones need this when the allowance shrinks."""
+        allowed = self._allowance.history_bytes
+        swept_to, self._swept_to = self._swept_to, {}
+        for lease in list(self._leases.held.values()):
+            # What a stream was allowed under an earlier worker is not known.
+            reached = max(swept_to.get(lease, MAX_HISTORY_BYTES), allowed)
+            if allowed < SWEEP_BELOW * reached:
+                await self._store.turns.sweep(lease, reached := allowed)
+            self._swept_to[lease] = reached

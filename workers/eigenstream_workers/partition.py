@@ -1,0 +1,155 @@
+"""Works through one partition's streams for as long as its lease is held."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from eigenstream_store.capacity import KB, MB
+from eigenstream_store.changes import Changes
+from eigenstream_store.errors import UnavailableError
+from eigenstream_store.leases import Lease
+from eigenstream_store.store import Store
+from eigenstream_store.turns import LeaseLostError, Work
+from eigenstream_workers.allowance import Allowance
+from eigenstream_workers.compute import compute
+from eigenstream_workers.evidence import add_evidence
+from eigenstream_workers.live import LiveStream
+from eigenstream_workers.roster import HeldError, Roster
+from eigenstream_workers.turn import Turn
+
+logger = logging.getLogger(__name__)
+
+BYTES_PER_TURN, BYTES_PER_STREAM = 1 * MB, 384 * KB
+SAVES_PER_COMMIT = 8
+
+
+class Partition:
+    """All changes to its streams are made in `run`, one after another. Others only ask for them."""
+
+    def __init__(self, store: Store, lease: Lease, allowance: Allowance) -> None:
+        self.lease = lease
+        self.roster = Roster(store)
+        self._store = store
+        self._allowance = allowance
+        self._awake = asyncio.Event()
+        self._to_save: dict[str, bool] = {}  # and whether to evict it then
+        self._listening_since: float | None = None
+        self._stop_by: float | None = None
+
+    def wake(self) -> None:
+        self._awake.set()
+
+    def ask_to_save(self, stream: str, *, evict: bool) -> None:
+        self._to_save[stream] = evict
+        self.wake()
+
+    def ask_to_stop(self, within_s: float) -> None:
+        """What cannot be saved in that time is replayed by the next worker."""
+        self._stop_by = self._stop_by or time.monotonic() + within_s
+        self.wake()
+
+    def note_outage(self) -> None:
+        """Senders could not reach the service either, so their silence so far means nothing."""
+        self._listening_since = None
+
+    async def run(self) -> None:
+        with suppress(LeaseLostError, UnavailableError):  # the log has all that the next worker needs
+            while self._stop_by is None:
+                self._awake.clear()
+                if not await self._try_turn():
+                    await self._awake.wait()
+            self._to_save = dict.fromkeys(self.roster.streams, True)
+            while self._to_save and time.monotonic() < self._stop_by:
+                await self._save_some()
+
+    async def take_turn(self) -> bool:
+        """Score the waiting rows and commit the results, or nothing if the lease is gone. True if more wait."""
+        works = await self._store.turns.read(self.lease, BYTES_PER_TURN, BYTES_PER_STREAM)
+        if not works:
+            return False
+        clock_offset = works[0].now - time.monotonic()
+        listening_since = self._listening_since = self._listening_since or works[0].now
+        turns = [turn for work in works if (turn := await self._prepare(work, listening_since))]
+        turns = await compute(self._take, turns, listening_since)
+        for turn in turns:
+            await self._add_evidence(turn)
+        has_more = await self._commit([turn.changes for turn in turns])
+        self._count_latency(turns, time.monotonic() + clock_offset)
+        return has_more
+
+    async def _try_turn(self) -> bool:
+        """After a failure, the next renewal of the lease wakes us again."""
+        try:
+            has_more = await self.take_turn()
+            await self._save_some()
+            return has_more or bool(self._to_save)
+        except LeaseLostError:
+            raise
+        except UnavailableError:
+            self.note_outage()
+        except Exception:
+            logger.exception("A turn of partition %d failed, and will be taken again", self.lease.partition)
+        return False
+
+    async def _prepare(self, work: Work, listening_since: float) -> Turn | None:
+        try:
+            live = await self.roster.get(work)
+        except HeldError as held:
+            await self._commit([held.changes])
+            return None
+        if live and not work.entries and (live.expires_at(listening_since) or math.inf) <= work.now:
+            await self._expire(live)
+            return None
+        return Turn(live, work) if live else None
+
+    async def _expire(self, live: LiveStream) -> None:
+        del self.roster.streams[live.name]
+        record = await self._store.streams.find(live.name)
+        if record and record.last_commit == live.last_commit and not record.count("queued_bytes"):
+            await self._store.streams.delete(live.name, unchanged_since=record)
+
+    def _take(self, turns: Sequence[Turn], listening_since: float) -> list[Turn]:
+        taken = []
+        for turn in turns:
+            try:
+                turn.take(
+                    self._allowance.checkpoint_bytes, listening_since, self.roster.bad_entries(turn.work)
+                )
+            except Exception as error:
+                self.roster.note_failure(turn.work, error)
+            else:
+                self.roster.note_success(turn.work)
+                taken.append(turn)
+        return taken
+
+    async def _add_evidence(self, turn: Turn) -> None:
+        try:
+            await add_evidence(self._store, turn)
+        except UnavailableError:
+            raise
+        except Exception:  # an incident without charts is better than none
+            logger.exception("No evidence was kept for stream %r", turn.live.name)
+
+    async def _save_some(self) -> None:
+        chosen: list[LiveStream] = []
+        while self._to_save and len(chosen) < SAVES_PER_COMMIT:
+            stream, evict = self._to_save.popitem()
+            streams = self.roster.streams
+            live = streams.pop(stream, None) if evict else streams.get(stream)
+            if live and live.model and live.model.unsaved.bytes:
+                chosen.append(live)
+        if chosen:
+            await self._commit(await compute(lambda: [live.save() for live in chosen]))
+
+    async def _commit(self, changes: Sequence[Changes]) -> bool:
+        allowance = self._allowance
+        return await self._store.turns.commit(
+            self.lease, changes, allowance.history_bytes, allowance.incidents
+        )
+
+    def _count_latency(self, turns: Sequence[Turn], now: float) -> None:
+        for entry in (entry for turn in turns for entry in turn.work.entries if entry.kind == "rows"):
+            self._store.counters.observe("scoring_latency", seconds=max(0.0, now - entry.arrived_at))
