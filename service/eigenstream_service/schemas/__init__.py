@@ -1,0 +1,1 @@
+"""Requests and replies, as the OpenAPI page shows them. Times are Unix seconds."""
