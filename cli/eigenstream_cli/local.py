@@ -1,0 +1,124 @@
+"""The whole service on one machine."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from eigenstream_cli.listener import check_closed, listen, local_url
+from eigenstream_cli.redis_access import start_embedded
+from eigenstream_cli.server_options import default_model_memory
+from eigenstream_cli.supervisor import Child, Supervisor
+from eigenstream_store.embedded import DataFolder
+from eigenstream_store.errors import SetupError
+from eigenstream_store.store import Store
+
+WATCH_EVERY_S = 0.2
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The options of `up`."""
+
+    host: str
+    port: int
+    data: Path
+    admin_token: str | None
+    max_streams: int
+    max_series: int
+    workers: int | None
+    apis: int | None
+    redis_url: str | None
+    accept_data_loss: bool
+    redis_memory: int | None
+    model_memory: int | None
+
+
+def run_locally(
+    plan: Plan, on_ready: Callable[[str], None], on_stop: Callable[[], None] = lambda: None
+) -> None:
+    """Until Ctrl-C or SIGTERM. `on_ready` is given the service's URL."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
+            signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(listen(plan.host, plan.port))
+        if plan.redis_url:
+            supervisor, url = stack.enter_context(Supervisor()), plan.redis_url
+        else:
+            folder = DataFolder(plan.data)
+            lock = stack.enter_context(folder.claim())
+            start_embedded(supervisor := stack.enter_context(Supervisor()), folder, lock, plan.redis_memory)
+            url = folder.url
+        asyncio.run(_check(plan, url, listener))
+        children = [*_apis(plan, url, listener), *_workers(plan, url, listener)]
+        supervisor.start(*children)
+        _wait_until_ready(listener, children)
+        stack.callback(on_stop)
+        on_ready(local_url(listener))
+        while True:
+            supervisor.restart_the_dead()
+            time.sleep(WATCH_EVERY_S)
+
+
+async def _check(plan: Plan, url: str, listener: socket.socket) -> None:
+    async with Store(url) as store:
+        await store.check(accept_data_loss=plan.accept_data_loss, patience_s=3)
+        await check_closed(store, listener, plan.admin_token)
+
+
+def _apis(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
+    """They share our socket, so that while one restarts, connections wait and are not refused."""
+    for _ in range(plan.apis or min(max(_cores() // 4, 1), 4)):
+        child = _role(
+            "api",
+            plan,
+            redis_url=url,
+            listen_fd=listener.fileno(),
+            admin_token=plan.admin_token,
+            max_streams=plan.max_streams,
+            max_series=plan.max_series,
+            redis_folder=None if plan.redis_url else plan.data.resolve(),
+        )
+        child.descriptors = [listener.fileno()]
+        yield child
+
+
+def _workers(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
+    count = plan.workers or min(max(_cores() // 2, 1), 8)
+    # The same names after a restart, so that the workers get their streams back without a wait.
+    family = f"{socket.gethostname()}-{listener.getsockname()[1]}" if plan.redis_url else "local"
+    for number in range(count):
+        memory = plan.model_memory or default_model_memory(count)
+        yield _role("worker", plan, redis_url=url, worker_name=f"{family}-{number}", model_memory=memory)
+
+
+def _role(command: str, plan: Plan, **options: object) -> Child:
+    options["accept_data_loss"] = plan.accept_data_loss
+    variables = {
+        f"EIGENSTREAM_{name.upper()}": str(value) for name, value in options.items() if value is not None
+    }
+    # -P keeps the working folder off the import path.
+    return Child(command, [sys.executable, "-P", "-m", "eigenstream_cli", command], variables)
+
+
+def _wait_until_ready(listener: socket.socket, children: Sequence[Child]) -> None:
+    address = local_url(listener).removeprefix("http://")
+    while not (ended := [child.name for child in children if child.has_ended]):
+        with suppress(OSError, HTTPException), closing(HTTPConnection(address, timeout=1)) as connection:
+            connection.request("GET", "/readyz")
+            if connection.getresponse().status == 200:
+                return
+        time.sleep(0.05)
+    raise SetupError(f"The {ended[0]} did not start.")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
