@@ -1,0 +1,70 @@
+"""The rows that have been scored and wait to be learned."""
+
+import numpy as np
+
+from eigenstream.batch import Floats
+from eigenstream.detection.exact import Array, add_rows
+from eigenstream.detection.part import Flags, Part, Singles
+from eigenstream.detection.spread import VIEWS
+from eigenstream.formats.state import State
+
+FIRST_BLOCK_ROWS = 48
+WARM_UP_ROWS = 96
+_SIZES = ((WARM_UP_ROWS, 16), (512, 32), (2048, 64))
+LARGEST_BLOCK_ROWS = 256
+SAMPLE_ROWS = 32
+
+
+def block_end(rows: int) -> int:
+    """The count of rows at which the block that follows so many rows is learned."""
+    if rows < FIRST_BLOCK_ROWS:
+        return FIRST_BLOCK_ROWS
+    size = next((size for until, size in _SIZES if rows < until), LARGEST_BLOCK_ROWS)
+    return (rows // size + 1) * size
+
+
+class Block(Part):
+    """Chunks are joined only when they are read, so that adding a row copies no others."""
+
+    not_by_feature = ("stamps", "measures", "marks")
+    LATE, HEALTHY, BRIEF = range(3)
+    """The columns of `marks`. A brief row is in no incident, or early in one that is not known as a fault."""
+
+    def __init__(self, width: int) -> None:
+        self.values = np.zeros((0, width))
+        self.errors = np.zeros((0, width), np.float16)
+        self.stamps = np.zeros(0)
+        self.measures = np.zeros((0, 2), np.float32)
+        self.marks = np.zeros((0, 3), bool)
+        self.sums = np.zeros((2, VIEWS, width), np.float32)  # of the spreads that are learned, and squares
+        self.counts = np.zeros(width, np.int64)
+        self.ended = np.zeros((0, SAMPLE_ROWS, width))  # samples of incidents that ended by themselves
+        self._chunks: list[tuple[Array, ...]] = []
+
+    def add(self, values: Floats, errors: Singles, stamps: Floats, measures: Singles, marks: Flags) -> None:
+        self._chunks.append((values, errors.astype(np.float16), stamps, measures, marks))
+        if len(self._chunks) > 16:
+            self.join()
+
+    def add_spreads(self, spreads: Singles, counted: Flags | None, limit: Singles) -> None:
+        """Summed now, since keeping six views of each reading would take six times the room."""
+        spreads = np.maximum(np.minimum(spreads, limit), -limit)
+        if counted is not None:
+            spreads *= counted[:, None]
+        self.sums = np.array([add_rows(self.sums[0], spreads), add_rows(self.sums[1], np.square(spreads))])
+        self.counts = self.counts + (len(spreads) if counted is None else counted.sum(axis=0))
+
+    def add_ended(self, samples: list[Floats]) -> None:
+        if samples:
+            self.ended = np.concatenate([self.ended, samples])
+
+    def join(self) -> None:
+        if self._chunks:
+            joined = self.values, self.errors, self.stamps, self.measures, self.marks
+            columns = map(np.concatenate, zip(joined, *self._chunks, strict=True))
+            self.values, self.errors, self.stamps, self.measures, self.marks = columns
+            self._chunks = []
+
+    def get_state(self) -> State:
+        self.join()
+        return super().get_state()

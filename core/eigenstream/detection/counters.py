@@ -1,0 +1,82 @@
+"""Turns cumulative counters into rates, and recognises them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from eigenstream.batch import Floats
+from eigenstream.detection.exact import hold
+from eigenstream.detection.part import Flags, Part
+from eigenstream.detection.rules import rule_for
+from eigenstream.detection.settings import Settings
+
+_COUNTER_NAME = re.compile(r"_total\b")
+_LEAST_RISES = 24  # without a fall; a random walk does that once in 16 million tries
+_RISES_PER_RESET = 20
+_MOST_FALLS = 3
+
+
+class Counters(Part):
+    """A rate is per second, or per row without timestamps. After a reset or a gap, one rate is missing."""
+
+    def __init__(self, width: int) -> None:
+        self.is_counter = np.zeros(width, bool)
+        self.last = np.full((2, width), np.nan)  # a counter's latest reading, and its timestamp
+        self.tally = np.zeros((3, width))  # rises, falls, and resets: falls to under half
+
+    def convert(self, values: Floats, stamps: Floats, late: Flags, after_gap: Flags) -> None:
+        """Replace the counters' readings by rates."""
+        columns = self.is_counter.nonzero()[0]
+        if not len(columns):
+            return
+        readings = values[:, columns]
+        present = ~(np.isnan(readings) | late[:, None])
+        flags = None if present.all() else present
+        held = hold(readings, flags, self.last[0, columns])
+        dates = hold(np.broadcast_to(stamps[:, None], readings.shape), flags, self.last[1, columns])
+        growth, seconds = held[1:] - held[:-1], dates[1:] - dates[:-1]
+        seconds[np.isnan(dates[1:]) & np.isnan(dates[:-1])] = 1.0
+        valid = present & (growth >= 0) & (seconds > 1e-9) & ~after_gap[:, None]
+        values[:, columns] = np.where(valid, growth / np.where(valid, seconds, 1.0), np.nan)
+        self.last = self.last.copy()
+        self.last[:, columns] = held[-1], dates[-1]
+        self._count(held, columns)
+
+    def watch(self, values: Floats) -> None:
+        """Count the rises and falls of the other features, in a block's rows."""
+        # A feature that has fallen often is settled.
+        if len(columns := (~self.is_counter & (self.tally[1] < 100)).nonzero()[0]):
+            readings = values[:, columns]
+            self._count(hold(readings, ~np.isnan(readings), np.full(len(columns), np.nan)), columns)
+
+    def _count(self, held: Floats, columns: np.ndarray) -> None:
+        before, after = held[:-1], held[1:]
+        fell, halved = after < before, (after < before / 2) & (after >= 0)
+        self.tally = self.tally.copy()
+        self.tally[:, columns] += np.array([after > before, fell & ~halved, halved]).sum(axis=1)
+
+    def recognise(self, features: Sequence[str], settings: Settings) -> Flags:
+        """Which features should be counters, as declared or by how they have moved."""
+        rises, falls, resets = self.tally
+        steady = resets <= 1 + rises / _RISES_PER_RESET
+        found = steady & (falls == 0) & (rises >= _LEAST_RISES)
+        found |= self.is_counter & (falls + np.where(steady, 0, resets) < _MOST_FALLS + rises / 100)
+        found &= settings.detect_counters
+        if settings.feature_rules:
+            declared = [rule_for(feature, settings).counter for feature in features]
+            found = np.array(
+                [was if said is None else said for was, said in zip(found, declared, strict=True)]
+            )
+        return found.astype(bool)
+
+    @classmethod
+    def meet(cls, features: Sequence[str], values: Floats, settings: Settings) -> "Counters":
+        """Judge new features by their first readings. One named `..._total` is a counter if it never fell."""
+        counters = cls(len(features))
+        counters.watch(values)
+        named = np.array([_COUNTER_NAME.search(feature) is not None for feature in features], bool)
+        counters.is_counter = named & (counters.tally[1] == 0)
+        counters.is_counter = counters.recognise(features, settings)
+        counters.tally = np.where(counters.is_counter, 0.0, counters.tally)  # `convert` counts these
+        return counters

@@ -1,0 +1,56 @@
+"""Arithmetic whose bits do not depend on how rows were batched.
+
+Scores steer learning, and learning amplifies rounding, so every stage computes each row in one fixed way.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+TILE = 16
+Array = NDArray[Any]
+
+
+def tiled(function: Callable[[Array], Array], rows: Array, position: int) -> Array:
+    """Apply a function that multiplies matrices, to rows of which the first is the stream's `position`th.
+
+    A product rounds differently for each shape, so every row takes a fixed place in a tile of a fixed size.
+    """
+    start, (count, width) = position % TILE, rows.shape
+    if start or count % TILE:
+        padded = np.zeros((-(-(start + count) // TILE) * TILE, width), rows.dtype)
+        padded[start : start + count] = rows
+        rows = padded
+    return function(rows.reshape(-1, TILE, width)).reshape(len(rows), -1)[start : start + count]
+
+
+def smooth(rows: Array, rate: float, carry: Array) -> tuple[Array, Array]:
+    """Exponential moving averages down the rows, and the next `carry`: the last times `1 - rate`."""
+    from scipy.signal import lfilter
+
+    gain, feedback = np.array([rate], rows.dtype), np.array([1, rate - 1], rows.dtype)
+    averages, carry = lfilter(gain, feedback, rows, 0, carry[None])
+    return averages, carry[0]
+
+
+def add_rows(total: Array, rows: Array) -> Array:
+    """`total` plus the rows, added strictly in order."""
+    stacked = np.concatenate([total[None], rows])
+    # NumPy adds pairwise when the rows are single numbers.
+    result: Array = stacked.sum(axis=0) if total.size > 1 else stacked.cumsum(axis=0)[-1]
+    return result
+
+
+def latest(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each cell, the count of rows up to the latest flagged one at or above it, or 0 if there is none."""
+    return np.maximum.accumulate((flags.T * np.arange(1, len(flags) + 1)).T, axis=0)
+
+
+def hold(rows: Array, present: NDArray[np.bool_] | None, last: Array) -> Array:
+    """`last` and then the rows, with each absent cell holding the one before it. None means all present."""
+    held = np.concatenate([last[None], rows])
+    if present is not None:
+        held[1:] = np.take_along_axis(held, latest(present), axis=0)
+    return held

@@ -1,0 +1,62 @@
+"""How often each feature is read, how often it moves and by how much."""
+
+import numpy as np
+
+from eigenstream.batch import Floats
+from eigenstream.detection.exact import hold
+from eigenstream.detection.part import Flags, Part
+
+_CONSTANT_SHARE = 0.01  # of a constant's value, which counts as one standard deviation
+_ZERO_SCALE = 0.1  # the same for a feature that has only ever been 0, so that 1 is far
+_STEP_SHARE = 0.25
+_SMALLEST = 1e-100
+_STUCK_MARGIN = 5
+_LEAST_STUCK_ROWS = 20
+_LIVELY = 0.2  # the share of readings that differ from the one before
+
+
+class Habits(Part):
+    def __init__(self, width: int) -> None:
+        self.rows = np.zeros(width)
+        self.readings = np.zeros(width)
+        self.moves = np.zeros(width)
+        self.distance = np.zeros(width)
+        self.longest_rest = np.zeros(width)  # rows for which a reading has stayed the same
+
+    def learn(self, values: Floats, decay: float, widest: Floats | float) -> None:
+        """No step counts as more than `widest`."""
+        present = ~np.isnan(values)
+        held = values if present.all() else hold(values, present, values[0])
+        steps = np.fmax(np.abs(held[1:] - held[:-1]), 0.0)
+        self.rows = decay * self.rows + len(values)
+        self.readings = decay * self.readings + present.sum(axis=0)
+        self.moves = decay * self.moves + (steps > 0).sum(axis=0)
+        self.distance = decay * self.distance + np.minimum(steps, widest).sum(axis=0)
+
+    @property
+    def presence(self) -> Floats:
+        """The share of rows that have a reading."""
+        return np.maximum(self.readings, 1e-9) / np.maximum(self.rows, 1e-9)
+
+    @property
+    def _liveliness(self) -> Floats:
+        return self.moves / np.maximum(self.readings, 1.0)
+
+    def least_scale(self, mean: Floats) -> Floats:
+        """The scale of a feature that hardly moves, whose standard deviation says nothing."""
+        stillness = np.maximum(1 - self._liveliness / 0.05, 0.0)
+        usual_step = self.distance / np.maximum(self.moves, 1e-9)
+        least = stillness * np.maximum(_CONSTANT_SHARE * np.abs(mean), _STEP_SHARE * usual_step)
+        always_zero = (np.abs(mean) < _SMALLEST) & (usual_step < _SMALLEST)
+        return np.where(always_zero, _ZERO_SCALE, np.maximum(least, 1e-15 * np.abs(mean) + _SMALLEST))
+
+    def stuck_after(self) -> Floats:
+        """The rows at one reading after which each feature counts as stuck."""
+        rows = np.maximum(_STUCK_MARGIN * self.longest_rest, _LEAST_STUCK_ROWS / self.presence)
+        return np.where(self._liveliness > _LIVELY, rows, np.inf)
+
+    def note_rests(self, rests: Floats, decay: float) -> None:
+        self.longest_rest = np.maximum(decay * self.longest_rest, rests)
+
+    def allow_rest(self, features: Flags) -> None:
+        self.longest_rest = np.where(features, 1e6, self.longest_rest)

@@ -1,0 +1,162 @@
+"""The stages that a stream's rows pass through once it has a model: score, follow incidents, learn."""
+
+from typing import Self
+
+import numpy as np
+
+from eigenstream.batch import Batch, Floats
+from eigenstream.detection import learning
+from eigenstream.detection.block import Block
+from eigenstream.detection.cases import Scored
+from eigenstream.detection.clock import Times
+from eigenstream.detection.counters import Counters
+from eigenstream.detection.exact import hold
+from eigenstream.detection.history import History
+from eigenstream.detection.incidents import Incidents
+from eigenstream.detection.normal import Normal
+from eigenstream.detection.part import Flags
+from eigenstream.detection.rules import rule_for
+from eigenstream.detection.scoring import Errors, stream_errors
+from eigenstream.detection.settings import Settings
+from eigenstream.detection.threshold import Threshold
+from eigenstream.formats.state import State
+
+_LEAST_ABSENCE_ROWS = 1000
+_ABSENCE_MARGIN = 20  # times a feature's usual interval
+
+
+class Pipeline:
+    def __init__(self, normal: Normal, counters: Counters) -> None:
+        self.normal = normal
+        self.counters = counters
+        self.history = History(len(normal.features))
+        self.block = Block(len(normal.features))
+        self.position = 0
+        """The count of rows scored."""
+
+    @classmethod
+    def found(cls, first: Batch, settings: Settings) -> Self:
+        counters, values = _meet(first, settings)
+        pipeline = cls(learning.found(first.features, values, settings), counters)
+        pipeline.settle(values, first.timestamps, np.ones(len(first.features), bool))
+        return pipeline
+
+    @classmethod
+    def resume(cls, normal: Normal, is_counter: Flags, settings: Settings) -> Self:
+        """Go on from a snapshot's models."""
+        counters = Counters(len(is_counter))
+        counters.is_counter = is_counter
+        normal.components.thaw(normal.scale, normal.settings)
+        learning.configure(normal, settings)
+        pipeline = cls(normal, counters)
+        pipeline.history.unsettled = True
+        return pipeline
+
+    def score(
+        self, numbers: np.ndarray, values: Floats, times: Times, incidents: Incidents | None
+    ) -> tuple[Floats, Errors]:
+        """Score rows within one block, and keep them for learning. Warming up, there are no `incidents`."""
+        normal, settings, last = self.normal, self.normal.settings, self.history.reading
+        if self.history.unsettled:
+            self.history.unsettled = False
+            self.settle(values[:1], times.stamps[:1], np.ones(len(last), bool))
+        errors = stream_errors(normal, self.history, values, times, self.position)
+        measures = Threshold.measure(errors.smoothed)
+        scores = normal.threshold.score(measures) * settings.sensitivity
+        marks = np.ones((len(values), 3), bool)
+        marks[:, Block.LATE] = times.late
+        counted = errors.present
+        if incidents is not None and (incidents.open or scores.max() >= 1):
+            # As with errors, a reading stands until the next. One that is late stands only for its own row.
+            in_order = ~np.isnan(values) & ~times.late[:, None]
+            held = np.where(np.isnan(values), hold(values, in_order, last)[1:], values)
+            rows = Scored(normal, self.position, numbers, held, times, errors.errors, errors.smoothed, scores)
+            healthy, marks[:, Block.BRIEF], ended = incidents.follow(rows)
+            if settings.robust:
+                marks[:, Block.HEALTHY] = healthy
+                counted = healthy[:, None] & (np.ones(values.shape, bool) if counted is None else counted)
+                self.block.add_ended(ended)
+        limit = learning.limit(normal.spread.weight, settings).astype(np.float32)
+        self.block.add_spreads(errors.spreads, counted, limit)
+        self.block.add(values, errors.errors, times.stamps, measures.T, marks)
+        self.position += len(values)
+        return scores, errors
+
+    def take_block(self) -> Block:
+        block, self.block = self.block, Block(len(self.normal.features))
+        block.join()
+        return block
+
+    def learn(self, block: Block) -> None:
+        rests = self.history.take_finished_rests()
+        self.counters.watch(block.values[~block.marks[:, Block.LATE]])
+        for sample in block.ended:
+            self.normal.modes.visit(learning.offset_of(self.normal, sample), self.normal.scale)
+        mean = self.normal.mean
+        learning.learn(self.normal, block, rests)
+        self.history.rebase(mean - self.normal.mean)
+
+    def adopt(self, sample: Floats, features: Flags, stamp: float) -> None:
+        """Take the state of these features in these rows as normal from now on."""
+        resting = features & (self.history.rest > self.normal.stuck_after)
+        learning.adopt(self.normal, np.where(features, sample, np.nan), resting)
+        self.settle(sample, np.full(len(sample), stamp), features)
+
+    def settle(self, values: Floats, stamps: Floats | None, features: Flags) -> None:
+        """Carry on as if these features had long been as they are at the end of these rows."""
+        last = hold(values, ~np.isnan(values), values[0])[-1:]
+        deviations = self.normal.standardise(last).deviations[0]
+        slots = None if stamps is None else self.normal.rhythm.slots(stamps[-1:])
+        usual = 0.0 if slots is None else self.normal.rhythm.level[slots[0]] * self.normal.scale
+        self.history.restart(features, deviations, deviations - usual)
+
+    def leaving(self) -> Flags:
+        """The features that have vanished, are now ignored, or have turned out to be counters or not."""
+        normal = self.normal
+        leaving = self.history.absence > np.maximum(
+            _LEAST_ABSENCE_ROWS, _ABSENCE_MARGIN / normal.habits.presence
+        )
+        leaving |= self.counters.recognise(normal.features, normal.settings) != self.counters.is_counter
+        if normal.settings.feature_rules:
+            leaving |= [rule_for(feature, normal.settings).ignore for feature in normal.features]
+        return leaving
+
+    def rearrange(self, kept: Flags, arriving: Batch) -> np.ndarray:
+        """Between blocks, drop features and take in others. Says where each feature was, or -1."""
+        source = np.concatenate([kept.nonzero()[0], np.full(len(arriving.features), -1)])
+        features = (*(self.normal.features[place] for place in source[source >= 0]), *arriving.features)
+        counters, values = _meet(arriving, self.normal.settings)
+        learning.rearrange(self.normal, features, source, values)
+        self.counters, self.history = self.counters.select(source), self.history.select(source)
+        self.block = Block(len(source))
+        if (new := source < 0).any():
+            self.counters.take(counters.select(np.where(new, new.cumsum() - 1, -1)), new)
+            self.settle(np.column_stack([np.full((len(values), kept.sum()), np.nan), values]), None, new)
+        return source
+
+    @property
+    def nbytes(self) -> int:
+        return self.normal.nbytes + self.counters.nbytes + self.history.nbytes + self.block.nbytes
+
+    def get_state(self) -> State:
+        parts = {"counters": self.counters, "history": self.history, "block": self.block}
+        state = {name: part.get_state() for name, part in parts.items()}
+        return state | {"normal": self.normal.get_state(training=True), "position": self.position}
+
+    @classmethod
+    def from_state(cls, state: State, settings: Settings) -> Self:
+        normal = Normal.from_state(state["normal"], settings)
+        width = len(normal.features)
+        pipeline = cls(normal, Counters.from_state(state["counters"], width))
+        pipeline.history = History.from_state(state["history"], width)
+        pipeline.block, pipeline.position = Block.from_state(state["block"], width), int(state["position"])
+        return pipeline
+
+
+def _meet(first: Batch, settings: Settings) -> tuple[Counters, Floats]:
+    """Which of these new features are counters, and their first rows with rates for those."""
+    assert first.timestamps is not None
+    values, never = first.values.copy(), np.zeros(len(first), bool)
+    counters = Counters.meet(first.features, values, settings)
+    counters.convert(values, first.timestamps, never, never)
+    return counters, values

@@ -1,0 +1,82 @@
+"""The daily rhythm: each feature's usual level at each time of day, and the errors that recur there."""
+
+import numpy as np
+
+from eigenstream.batch import Floats
+from eigenstream.detection.part import Flags, Part, Singles
+from eigenstream.models.arrays import Indices
+
+SLOTS = 96
+_SLOT_SECONDS = 86_400 / SLOTS
+DAYS = 5  # the level is an average over about so many
+_ERROR_UNIT = 1 / 32  # of an error that is kept as a byte
+
+
+class Rhythm(Part):
+    """Learns a slot of the day once the stream has left it, so that only earlier days explain a row."""
+
+    not_by_feature = ("visits",)
+
+    def __init__(self, width: int) -> None:
+        self.level = np.zeros((0, width), np.float32)  # in standard deviations from the mean
+        self.visits = np.zeros(SLOTS, np.uint8)
+        self.peaks = np.zeros((3, 0, width), np.uint8)  # on each slot's latest three days
+        self.open_slot = -1.0
+        self.open_sums = np.zeros((2, width))  # of weighted deviations, and of weights
+        self.open_peak = np.zeros(width, np.float32)
+        self._allowance: np.ndarray | None = None
+
+    def slots(self, stamps: Floats) -> Indices | None:
+        """Each row's slot, or None if nothing is known. Undated rows get an extra slot that stays empty."""
+        if not len(self.level):
+            return None
+        return np.fmin(np.floor(stamps / _SLOT_SECONDS) % SLOTS, SLOTS).astype(np.intp)
+
+    def allowance(self, slots: Indices) -> Singles:
+        """The error that each feature reached at these times on two of the last three days."""
+        if self._allowance is None:
+            first, second, third = self.peaks
+            middle = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+            self._allowance = middle
+        allowance: Singles = self._allowance[slots] * np.float32(_ERROR_UNIT)
+        return allowance
+
+    def rebase(self, ratio: Floats, shift: Floats) -> None:
+        """Follow a change of the features' means and scales."""
+        if len(self.level):
+            level = np.clip(self.level * ratio + shift, -100, 100).astype(np.float32)
+            level[:SLOTS][self.visits == 0] = level[SLOTS] = 0
+            self.level = level
+        sums, weights = self.open_sums
+        self.open_sums = np.array([np.clip(sums * ratio + shift * weights, -1e30, 1e30), weights])
+
+    def learn(self, stamps: Floats, rows: Singles, counted: Flags, errors: Singles) -> None:
+        """Takes dated rows in order, standardised, with the cells that count and every cell's error."""
+        if not len(stamps):
+            return
+        slots = np.concatenate([[self.open_slot], np.floor(stamps / _SLOT_SECONDS)])
+        starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
+        sums = np.add.reduceat(np.concatenate([self.open_sums[:1], rows * counted]), starts)
+        weights = np.add.reduceat(np.concatenate([self.open_sums[1:], counted]), starts)
+        peaks = np.maximum.reduceat(np.concatenate([self.open_peak[None], errors]), starts)
+        done = slice(int(self.open_slot == -1), -1)
+        self._close((slots[starts[done]] % SLOTS).astype(np.intp), sums[done], weights[done], peaks[done])
+        self.open_slot, self.open_sums = float(slots[-1]), np.array([sums[-1], weights[-1]])
+        self.open_peak = peaks[-1].copy()
+
+    def _close(self, slots: Indices, sums: Floats, weights: Floats, peaks: Singles) -> None:
+        if not len(slots):
+            return
+        if not len(self.level):
+            self.level = np.zeros((SLOTS + 1, sums.shape[1]), np.float32)
+            self.peaks = np.zeros((3, *self.level.shape), np.uint8)
+        # Where a block spans several days, the latest stands for them.
+        slots, last = np.unique(slots[::-1], return_index=True)
+        sums, weights, peaks = sums[::-1][last], weights[::-1][last], peaks[::-1][last]
+        self.level, self.visits, self.peaks = self.level.copy(), self.visits.copy(), self.peaks.copy()
+        self.visits[slots] = np.minimum(self.visits[slots] + 1, DAYS)
+        step = (sums - weights * self.level[slots]) / np.maximum(weights, 1e-9)
+        self.level[slots] += step / self.visits[slots, None]
+        self.peaks[1:, slots] = self.peaks[:2, slots]
+        self.peaks[0, slots] = np.minimum(peaks / _ERROR_UNIT, 255)
+        self._allowance = None

@@ -1,0 +1,46 @@
+"""The operator's rules for single features."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from eigenstream.batch import Floats
+from eigenstream.detection.part import Flags
+from eigenstream.detection.settings import FeatureRule, Settings
+
+_NO_RULE = FeatureRule.model_validate({})
+_SIGNS = {"both": 0.0, "up": 1.0, "down": -1.0}
+
+
+def rule_for(feature: str, settings: Settings) -> FeatureRule:
+    """The rule with this name, or else the one with the longest pattern that matches."""
+    rules = settings.feature_rules
+    if not rules or feature in rules:
+        return rules.get(feature, _NO_RULE)
+    patterns = [pattern for pattern in rules if "*" in pattern and _matches(feature, pattern)]
+    return rules[max(sorted(patterns), key=len)] if patterns else _NO_RULE
+
+
+def _matches(feature: str, pattern: str) -> bool:
+    """Only `*` is special, as brackets are common in names."""
+    return fnmatchcase(feature, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+class Tolerances(NamedTuple):
+    """Each feature's smallest deviation that counts, and the sign that it must have, or 0 for either."""
+
+    smallest: Floats
+    sign: Floats
+
+    @classmethod
+    def of(cls, features: Sequence[str], settings: Settings) -> Self | None:
+        """None if every deviation counts."""
+        rules = [rule_for(feature, settings) for feature in features] if settings.feature_rules else []
+        smallest = np.array([rule.min_deviation for rule in rules])
+        sign = np.array([_SIGNS[rule.direction] for rule in rules])
+        return cls(smallest, sign) if smallest.any() or sign.any() else None
+
+    def excuse(self, deviations: Floats) -> Flags:
+        return (np.abs(deviations) < self.smallest) | (deviations * self.sign < 0)

@@ -1,0 +1,265 @@
+"""What a stream had learned at one moment: for queries, downloads and warm starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eigenstream.batch import Batch, Floats
+from eigenstream.detection.counters import Counters
+from eigenstream.detection.features import LARGEST_READING, Layout, bounded
+from eigenstream.detection.normal import KNEE, Normal
+from eigenstream.detection.results import Reason, Scores
+from eigenstream.detection.rhythm import SLOTS
+from eigenstream.detection.scoring import feature_errors, model_errors
+from eigenstream.detection.settings import Settings
+from eigenstream.detection.spread import ROW_VIEWS
+from eigenstream.detection.subspace import Subspace
+from eigenstream.errors import InputError, StateError
+from eigenstream.formats.checks import check_features
+from eigenstream.formats.frames import as_batch, default_features
+from eigenstream.formats.state import State, decode_state, encode_state
+from eigenstream.limits import MAX_FEATURES
+from eigenstream.models.arrays import shaped
+from eigenstream.models.base import Reducer
+from eigenstream.models.pca import IncrementalPCA
+
+DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What opening a state that does not fit can raise."""
+
+_KIND = "snapshot"
+_SAVED_SETTINGS = {"sensitivity", "n_components", "solver", "use_autoencoder", "models", "feature_rules"}
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Rows by the snapshot's features, in their own units. A missing reading is observed as expected."""
+
+    observed: Floats
+    expected: Floats
+    errors: Floats
+
+
+class Snapshot:
+    """A stream's models, to use without changing them.
+
+    >>> snapshot = eigenstream.load("pump.safetensors")
+    >>> codes = snapshot.transform(frame)
+
+    Rows are matched by feature name; an array without names is taken in the order of `features`. A counter
+    is given as its readings, and becomes a rate between consecutive rows, so that its first is missing.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.version: int | None = None if state["version"] is None else int(state["version"])
+        self._state = state
+        self._normal = self.normal(Settings.model_validate(state["settings"]))
+        self.features = self._normal.features
+        self.is_counter = shaped(state["counters"], len(self.features), dtype=np.bool_)
+        self.rows_learned = self._normal.rows_learned
+        self.mean, self.scale = self._normal.mean, self._normal.scale
+        self._spectrum = self._normal.components.spectrum
+        served = self._spectrum.leading(self._normal.components.served(self._normal.settings))
+        self.components, self.explained_variance = served.directions, served.variances
+        self.explained_variance_ratio = np.minimum(served.variances / (served.total or 1.0), 1.0)
+
+    @classmethod
+    def of(cls, normal: Normal, counters: Counters) -> "Snapshot":
+        settings = normal.settings.model_dump(mode="json", include=_SAVED_SETTINGS, exclude_defaults=True)
+        state = {"version": None, "settings": settings, "counters": counters.is_counter}
+        return cls(state | {"normal": normal.get_state(training=False)})
+
+    def normal(self, settings: Settings | None = None) -> Normal:
+        """A copy of the models, for a detector to go on from."""
+        return Normal.from_state(self._state["normal"], settings or self._normal.settings)
+
+    def get_state(self) -> State:
+        return self._state | {"version": self.version}
+
+    def to_bytes(self) -> bytes:
+        return encode_state(_KIND, self.get_state())
+
+    @cached_property
+    def models(self) -> dict[str, Reducer]:
+        """Estimators that take complete rows in the features' own units, with rates for counters."""
+        count = len(self.components)
+        pca = IncrementalPCA.from_spectrum(self.mean, self.scale, self._spectrum, count, self.rows_learned)
+        models: dict[str, Reducer] = {"pca": pca}
+        if self._normal.autoencoder is not None:
+            models["autoencoder"] = self._normal.autoencoder.with_scaling(self.mean, self.scale)
+        for model in models.values():
+            model.name_features(self.features)
+        return models | self._normal.extras.fitted
+
+    @property
+    def quality(self) -> dict[str, dict[str, Any]]:
+        """Each model's mean squared error on standardised rows before it learned them, beside PCA's."""
+        quality, network = {}, self._normal.autoencoder
+        for name, (rows, error, pca_error) in zip(("pca", "autoencoder"), self._normal.held_out, strict=True):
+            if rows > 0 and (name == "pca" or network is not None):
+                size = network.n_components_ if network and name != "pca" else len(self.components)
+                quality[name] = {"n_components": size, "error": error / rows, "pca_error": pca_error / rows}
+        return quality | self._normal.extras.quality
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """Why an optional model that is turned on is not among `models`."""
+        return self._normal.extras.problems
+
+    def transform(self, rows: Any, model: str = "pca") -> Floats:
+        """Each row's code. Missing readings are estimated from the others."""
+        reducer, values = self._model(model), self._read(rows)
+        with np.errstate(all="ignore"):
+            if (missing := np.isnan(values)).any():
+                standardised = bounded((values - self.mean) / self.scale)
+                estimates = self._estimator.fill(standardised, missing, min(missing.sum(axis=1).max(), 24))
+                values = np.where(missing, self.mean + estimates * self.scale, values)
+            return _finite(reducer.encode(values)) if len(values) else np.empty((0, reducer.n_components_))
+
+    @cached_property
+    def _estimator(self) -> Subspace:
+        return Subspace(self._spectrum, 1e-3, np.float64)
+
+    def inverse_transform(self, codes: ArrayLike, model: str = "pca") -> Floats:
+        """The rows that these codes stand for, in the features' own units."""
+        reducer, values = self._model(model), as_batch(codes).values
+        if not len(values):
+            return np.empty((0, len(self.features)))
+        if values.shape[1] != reducer.n_components_ or np.isnan(values).any():
+            raise InputError(f"Expected codes of {reducer.n_components_} numbers each, with none missing.")
+        with np.errstate(all="ignore"):
+            return _finite(reducer.decode(bounded(values)))
+
+    def score(self, rows: Any) -> Scores:
+        """Each row's score by itself: near the one that its stream would settle at, if the row went on."""
+        values = self._read(rows)
+        with np.errstate(all="ignore"):
+            errors, pca_error, autoencoder_error = self._errors(values)
+            score, empty = self._normal.score(errors), np.isnan(values).all(axis=1)
+        score[empty] = pca_error[empty] = autoencoder_error[empty] = np.nan
+        return Scores(score, pca_error, autoencoder_error, score >= 1, empty * np.uint8(Reason.NO_READINGS))
+
+    def score_errors(self, errors: Floats) -> float:
+        """The score of one row with these errors by feature."""
+        return float(self._normal.score(errors[None].astype(np.float32))[0])
+
+    def explain(self, rows: Any) -> Explanation:
+        """Each reading beside what the others imply, and its part in the row's score."""
+        return self._explain(self._read(rows))
+
+    def explain_rates(self, batch: Batch) -> Explanation:
+        """The same, for rows whose counters are rates already."""
+        return self._explain(self._align(batch))
+
+    def _explain(self, values: Floats) -> Explanation:
+        with np.errstate(all="ignore"):
+            errors = self._errors(values)[0]
+            # Beyond the knee an error is at least ln 2; the others that it drags along stay below it.
+            worst = errors.max(axis=1, keepdims=True)
+            suspects = (errors >= 0.6 * worst) & (worst > np.log1p(16 / KNEE**2))
+            expected = _finite(self._normal.expect(values, suspects)) if len(values) else values
+        return Explanation(np.where(np.isnan(values), expected, values), expected, errors.astype(np.float64))
+
+    def _errors(self, values: Floats) -> tuple[np.ndarray, Floats, Floats]:
+        if not len(values):
+            return values, np.empty(0), np.empty(0)
+        seen = self._normal.standardise(values)
+        residuals = self._normal.row_views(seen, ROW_VIEWS)
+        errors = feature_errors(self._normal, seen, residuals, self._normal.in_spreads(residuals))
+        return errors, *model_errors(self._normal, seen, residuals)
+
+    def drift_from(self, components: Floats, features: Sequence[str]) -> float:
+        """The largest angle, in degrees, between this subspace and another, over the features they share."""
+        places = {name: place for place, name in enumerate(features)}
+        shared = [(place, places[name]) for place, name in enumerate(self.features) if name in places]
+        if not shared:
+            return 90.0
+        ours, theirs = np.array(shared).T
+        bases = [np.linalg.qr(basis.T)[0] for basis in (self.components[:, ours], components[:, theirs])]
+        return float(
+            np.degrees(np.arccos(min(np.linalg.svd(bases[0].T @ bases[1], compute_uv=False).min(), 1)))
+        )
+
+    def _model(self, name: str) -> Reducer:
+        if name not in self.models:
+            problem = self.problems.get(name, f"It has {', '.join(self.models)}.")
+            raise InputError(f'This snapshot has no model "{name}". {problem}')
+        return self.models[name]
+
+    def _read(self, rows: Any) -> Floats:
+        batch = as_batch(rows)
+        unnamed = list(batch.features) == default_features(len(self.features))
+        if unnamed and set(batch.features).isdisjoint(self.features):
+            batch = Batch(self.features, batch.values, batch.timestamps)
+        if len(batch) and set(batch.features).isdisjoint(self.features):
+            known = ", ".join(self.features[:5]) + ", ..." * (len(self.features) > 5)
+            raise InputError(
+                f"These rows have none of the snapshot's {len(self.features)} features: {known}."
+            )
+        values, counters, never = self._align(batch), Counters(len(self.features)), np.zeros(len(batch), bool)
+        counters.is_counter = self.is_counter
+        stamps = np.full(len(batch), np.nan) if batch.timestamps is None else batch.timestamps
+        counters.convert(values, stamps, never, never)
+        return values
+
+    def _align(self, batch: Batch) -> Floats:
+        return Layout.of(batch.features, self.features, self._normal.settings).align(batch.values)
+
+
+def load(source: str | PathLike[str] | bytes) -> Snapshot:
+    """Open a snapshot from a file or its bytes. It may be untrusted: a damaged one raises StateError."""
+    state = decode_state(_KIND, source if isinstance(source, bytes) else Path(source).read_bytes())
+    try:
+        with np.errstate(all="ignore"):
+            _check_numbers(state)
+            snapshot = Snapshot(state)
+            _check_models(snapshot)
+    except DAMAGE as error:
+        raise StateError(f"This snapshot is damaged: {str(error).splitlines()[0]}") from error
+    return snapshot
+
+
+def _check_numbers(state: State) -> None:
+    if not all((np.abs(numbers, dtype=float) < 1e290).all() for numbers in _numbers(state)):
+        raise ValueError("it holds a NaN or an infinity")
+    features = state["normal"]["features"]
+    if not 1 <= len(features) <= MAX_FEATURES or "covariance" in state["normal"]["components"]:
+        raise ValueError("its size is wrong")
+    check_features(features)
+
+
+def _numbers(state: Any) -> Iterator[Any]:
+    if isinstance(state, dict | list):
+        for value in state.values() if isinstance(state, dict) else state:
+            yield from _numbers(value)
+    elif isinstance(state, float | np.ndarray):
+        yield state
+
+
+def _check_models(snapshot: Snapshot) -> None:
+    normal = snapshot.normal()
+    sizes = [normal.spread.variance, normal.spread.weight, normal.threshold.counts, normal.held_out]
+    if any((values < 0).any() for values in [*sizes, *normal.habits.get_state().values()]):
+        raise ValueError("a count or a variance is negative")
+    if normal.scale.min() < 1 / LARGEST_READING**1.5 or np.abs([normal.mean, normal.scale]).max() > 1e120:
+        raise ValueError("a mean or a scale is out of range")
+    rhythm, modes = normal.rhythm, normal.modes
+    if (len(rhythm.level), rhythm.peaks.shape[1]) not in ((0, 0), (SLOTS + 1, SLOTS + 1)):
+        raise ValueError("its daily rhythm has the wrong size")
+    if len(modes.visits) != len(modes.offsets) or normal.rows_learned < 1:
+        raise ValueError("its counts do not fit")
+    for model in snapshot.models.values():
+        if model.n_features_in_ != len(snapshot.features):
+            raise ValueError("a model has other features than its stream")
+    if not np.isfinite([*snapshot.explained_variance_ratio, *normal.gain.ravel()]).all():
+        raise ValueError("its variances do not fit")
+    snapshot.explain_rates(Batch(snapshot.features, normal.mean[None]))
+
+
+def _finite(values: Floats) -> Floats:
+    return np.nan_to_num(np.asarray(values, np.float64))
