@@ -1,0 +1,1 @@
+"""The notifier: tells Alertmanager, webhooks and chat channels of incidents."""
