@@ -7,7 +7,7 @@ import click
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[float]):
     """Seconds, from text such as 500ms, 1s, 5m or 2h."""
 
     name = "duration"

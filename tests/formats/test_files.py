@@ -74,6 +74,9 @@ FILE_SPELLINGS = {
     "row numbers": FRAME.reset_index(names="time").to_csv(),
     "gzip": gzip.compress(CLEAN.encode()),
     "json lines": FRAME.reset_index(names="ts").to_json(orient="records", lines=True, date_format="iso"),
+    "json lines, remark": "// pump\n"
+    + FRAME.reset_index(names="ts").to_json(orient="records", lines=True, date_format="iso"),
+    "days under Time": "Time,flow,temp\n45366.604166667,1234.5,-2.25\n45366.604861111,7,\n45366.605555556,0.5,3",
     "json array": FRAME.reset_index(names="ts").to_json(orient="records", date_format="iso", indent=2),
     "parquet": FRAME.assign(site="north", tags=[[1], [], None]).to_parquet(),
     "parquet with a zone": FRAME.tz_localize("UTC").tz_convert("Asia/Tokyo").to_parquet(),

@@ -38,15 +38,19 @@ def to_seconds(numbers: Floats) -> Floats:
     sizes = np.fmax(np.abs(numbers), 0.0)  # NaN becomes 0
     units = _UNIT_ENDS.searchsorted(sizes, side="right")
     try:
-        return numbers / _PER_SECOND[units]
+        return np.asarray(numbers / _PER_SECOND[units])
     except IndexError:
         row = int(units.argmax())
         raise _not_a_time(float(numbers[row]), row) from None
 
 
+def from_datetime64(times: np.ndarray) -> Floats:
+    return np.asarray((times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+
+
 def _as_numbers(values: Sequence[Any] | np.ndarray) -> Floats:
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
-        return (values.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        return from_datetime64(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
         return values.astype(np.float64)
     return np.array([_as_number(value, row) for row, value in enumerate(values)], np.float64)

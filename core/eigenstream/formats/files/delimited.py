@@ -31,7 +31,7 @@ def _head(text: TextIO) -> list[str]:
     while len(head) < _HEAD_LINES and (size < _HEAD_CHARACTERS or len(head) < 10):
         if not (line := text.readline(_MAX_LINE)):
             break
-        if "\0" in line:
+        if "\0" in line and not head:  # UTF-16, or no text at all
             raise UnicodeError
         if len(line) == _MAX_LINE or max(map(line.count, ",;\t|")) > 2 * _MAX_COLUMNS:
             raise _too_wide()

@@ -105,7 +105,7 @@ class Intake:
         if roles.time is None:
             return None
         seconds, local = roles.time.read(chunk, roles.numbers, self._order)
-        for at in np.flatnonzero(np.isnan(seconds)):
+        for at in np.flatnonzero(np.isnan(seconds)).tolist():
             remedy = f"Mend or remove the row, or do without times: --exclude {show(roles.time.name)}."
             raise TableError("this row has no time", remedy, chunk.lines[at], roles.time.name)
         if local.any():
@@ -134,4 +134,6 @@ def _encode(chunk: Chunk, column: str) -> tuple[list[str], np.ndarray]:
             raise TableError(
                 "the name is empty", "Mend or remove the row.", chunk.lines[cells.index(cell)], column
             )
-    return [str(cell).strip() for cell in codes], np.fromiter(map(codes.__getitem__, cells), int, len(cells))
+    return [" ".join(str(cell).split()) for cell in codes], np.fromiter(
+        map(codes.__getitem__, cells), int, len(cells)
+    )

@@ -126,7 +126,7 @@ class Merger:
         return merged
 
     def _conflict(self, page: _Page, records: np.ndarray, feature: str, values: Floats) -> InputError:
-        one, other = (self._staging.place(page["file"][at], page["line"][at]) for at in records)
+        one, other = (self._staging.place(page["file"][at], page["line"][at]) for at in records.tolist())
         return InputError(
             f"{show(feature)} has two readings for one time: {values[0]:.15g} ({one}) and {values[1]:.15g} "
             f"({other}). If the files are from different devices, read them apart. If a later export "

@@ -29,9 +29,13 @@ def open_objects(open_text: Callable[[], TextIO], options: FileOptions, *, array
     return Source(chunks, counts_in="object" if array else "line")
 
 
+def is_remark(line: str) -> bool:
+    return line.startswith(("//", "#", "```"))
+
+
 def _from_lines(text: TextIO) -> _Objects:
     for line, content in enumerate(text, 1):
-        if content.strip():
+        if content.strip() and not is_remark(content):
             yield line, _parse(content, line)
 
 

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from eigenstream.errors import InputError
 from eigenstream.formats.files.delimited import open_delimited
-from eigenstream.formats.files.objects import open_objects
+from eigenstream.formats.files.objects import is_remark, open_objects
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.parquet import open_parquet
 from eigenstream.formats.files.source import Source, TableError
@@ -31,7 +31,7 @@ def open_source(path: Path, folder: Path, options: FileOptions) -> Source:
         return io.TextIOWrapper(file, encoding, newline="")
 
     with open_text() as text:
-        start = "".join(text.read(1000).split())
+        start = "".join("".join(line.split()) for line in text.read(4000).splitlines() if not is_remark(line))
     if start.startswith(("{", "[{", "[[", "[]")):
         return open_objects(open_text, options, array=start[0] == "[")
     return open_delimited(open_text, options)

@@ -17,7 +17,7 @@ from eigenstream.formats.files.numbers import MISSING, NumberReader, is_reading
 from eigenstream.formats.files.options import DateOrder, FileOptions
 from eigenstream.formats.files.source import Cells, Chunk, TableError, fold
 from eigenstream.formats.messages import show
-from eigenstream.formats.timestamps import TIMESTAMP, to_seconds
+from eigenstream.formats.timestamps import TIMESTAMP, from_datetime64, to_seconds
 
 _TIME_NAME = re.compile(
     r"[_@]?(?:(?:unix|epoch|utc|local)[ _]?)?(?:date[ _/]?time|time[ _]?stamp|time|date|ts|epoch|datum|zeit)"
@@ -52,7 +52,7 @@ class TimeColumn:
         if self.kind != "date":
             return self._read_numbers(cells, chunk, numbers), np.full(len(cells), self.kind != "unix")
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M" and not self.clock:
-            return (cells - np.datetime64(0, "us")) / np.timedelta64(1, "s"), np.full(len(cells), True)
+            return from_datetime64(cells), np.full(len(cells), True)
         texts = self.texts(chunk)
         moments = {text: parse_moment(text.strip(), order, self.format) for text in dict.fromkeys(texts)}
         for text in [text for text, moment in moments.items() if moment is None or moment[0] >= 1e11]:
@@ -154,9 +154,11 @@ def _counts_days(name: str, values: Floats) -> bool:
     """A spreadsheet saves a date that has lost its format as a number of days, here from 1982 to 2064."""
     if not np.all((values > 30_000) & (values < 60_000) | np.isnan(values)):
         return False
-    return bool(
-        re.search("dat|stamp", fold(name)) or np.nanmax(values) - np.nanmin(values) < len(values) / 20
-    )
+    # Under a name like "time" they might be seconds, but those would not end in .6041667 (14:30).
+    seconds, thousandths = values * 86400, values * 1000
+    on_the_second = not np.any(np.abs(seconds - seconds.round()) > 0.1)
+    is_odd = np.any(np.abs(thousandths - thousandths.round()) > 1e-4)
+    return bool(re.search("dat|stamp", fold(name)) or (on_the_second and is_odd))
 
 
 class LocalClock:
