@@ -1,7 +1,6 @@
 """The whole service on one machine."""
 
 import asyncio
-import os
 import signal
 import socket
 import sys
@@ -12,9 +11,10 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from eigenstream_cli.alert_options import AlertOptions
 from eigenstream_cli.listener import check_closed, listen, local_url
 from eigenstream_cli.redis_access import start_embedded
-from eigenstream_cli.server_options import default_model_memory
+from eigenstream_cli.resources import cores, default_model_memory
 from eigenstream_cli.supervisor import Child, Supervisor
 from eigenstream_store.embedded import DataFolder
 from eigenstream_store.errors import SetupError
@@ -39,12 +39,14 @@ class Plan:
     accept_data_loss: bool
     redis_memory: int | None
     model_memory: int | None
+    alerting: AlertOptions
 
 
 def run_locally(
     plan: Plan, on_ready: Callable[[str], None], on_stop: Callable[[], None] = lambda: None
 ) -> None:
     """Until Ctrl-C or SIGTERM. `on_ready` is given the service's URL."""
+    has_targets = bool(plan.alerting.targets())
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
             signal.signal(number, signal.default_int_handler)
@@ -59,6 +61,11 @@ def run_locally(
             url = folder.url
         asyncio.run(_check(plan, url, listener))
         children = [*_apis(plan, url, listener), *_workers(plan, url, listener)]
+        if has_targets:
+            options = plan.alerting.for_child(local_url(listener))
+            children.append(
+                _role("notifier", plan, redis_url=url, notifier_name=_family(plan, listener), **options)
+            )
         supervisor.start(*children)
         _wait_until_ready(listener, children)
         stack.callback(on_stop)
@@ -76,7 +83,7 @@ async def _check(plan: Plan, url: str, listener: socket.socket) -> None:
 
 def _apis(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
     """They share our socket, so that while one restarts, connections wait and are not refused."""
-    for _ in range(plan.apis or min(max(_cores() // 4, 1), 4)):
+    for _ in range(plan.apis or min(max(cores() // 4, 1), 4)):
         child = _role(
             "api",
             plan,
@@ -92,12 +99,21 @@ def _apis(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
 
 
 def _workers(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
-    count = plan.workers or min(max(_cores() // 2, 1), 8)
-    # The same names after a restart, so that the workers get their streams back without a wait.
-    family = f"{socket.gethostname()}-{listener.getsockname()[1]}" if plan.redis_url else "local"
+    count = plan.workers or min(max(cores() // 2, 1), 8)
     for number in range(count):
         memory = plan.model_memory or default_model_memory(count)
-        yield _role("worker", plan, redis_url=url, worker_name=f"{family}-{number}", model_memory=memory)
+        yield _role(
+            "worker",
+            plan,
+            redis_url=url,
+            worker_name=f"{_family(plan, listener)}-{number}",
+            model_memory=memory,
+        )
+
+
+def _family(plan: Plan, listener: socket.socket) -> str:
+    """The same after a restart, so that the processes get their leases back without a wait."""
+    return f"{socket.gethostname()}-{listener.getsockname()[1]}" if plan.redis_url else "local"
 
 
 def _role(command: str, plan: Plan, **options: object) -> Child:
@@ -118,7 +134,3 @@ def _wait_until_ready(listener: socket.socket, children: Sequence[Child]) -> Non
                 return
         time.sleep(0.05)
     raise SetupError(f"The {ended[0]} did not start.")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from eigenstream_cli.server_options import machine_memory
+from eigenstream_cli import resources
 from eigenstream_cli.supervisor import Child, Supervisor
 from eigenstream_store.embedded import DataFolder, FolderInUseError
 from eigenstream_store.errors import SetupError, UnavailableError
@@ -19,7 +19,7 @@ def start_embedded(
     supervisor: Supervisor, folder: DataFolder, lock: int, memory_mib: int | None = None
 ) -> None:
     """Returns once the server has loaded its data, however long that takes."""
-    command = folder.server_command((memory_mib or machine_memory() // 2) * 2**20)
+    command = folder.server_command((memory_mib or resources.memory_mib() // 2) * 2**20)
     supervisor.start(server := Child("embedded server", command, descriptors=[lock], prepare=folder.mend))
 
     async def wait() -> None:

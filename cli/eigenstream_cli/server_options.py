@@ -1,12 +1,12 @@
 """The options of the commands that run the service or reach its Redis."""
 
-import os
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 
 import click
 
+from eigenstream_cli.alert_options import alert_options
 from eigenstream_cli.options import F, option
 
 MIN_ADMIN_TOKEN_LENGTH = 16
@@ -70,15 +70,6 @@ model_memory_option = option(
 )
 
 
-def machine_memory() -> int:
-    """In MiB."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
-
-
-def default_model_memory(workers: int = 1) -> int:
-    return machine_memory() // 4 // workers
-
-
 def up_options(function: F) -> F:
     """Those that make a `Plan`, but for `--data`."""
     return stack(
@@ -100,6 +91,7 @@ def up_options(function: F) -> F:
             help="MiB that the embedded server may use.  [default: half the memory]",
         ),
         model_memory_option,
+        alert_options,
     )(function)
 
 

@@ -8,6 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from eigenstream_service.alert_metrics import alert_metrics
 from eigenstream_service.service import Service
 from eigenstream_service.stream_metrics import stream_metrics
 from eigenstream_store.counters import LATENCY_BUCKETS_S, Series
@@ -26,6 +27,13 @@ COUNTERS = {
     "rows_refused": (
         "Rows refused, by HTTP status. A body that cannot be decoded counts as one.",
         ["status"],
+    ),
+    "samples_used": ("Samples from receivers that went into rows.", ["source"]),
+    "samples_skipped": ("Samples that did not, by reason.", ["source", "reason"]),
+    "alerts": (
+        "Alerts by outcome: delivered, failed (an attempt, which is repeated), refused (given up), "
+        "history (too old to page) or lost (the outbox overflowed).",
+        ["target", "outcome"],
     ),
 }
 HISTOGRAMS = {
@@ -73,6 +81,7 @@ async def expose(service: Service) -> bytes:
         *_counters(counted),
         *_histograms(counted),
         streams,
+        *await alert_metrics(store),
         *await stream_metrics(service, sum(counts.values())),
     ]
     return await service.offload(lambda: generate_latest(_Collected(metrics)))

@@ -25,7 +25,7 @@ class Service:
         self.shelf = Shelf(store)
         self.stopping = asyncio.Event()
         self.body_bytes = Slots(8 * MAX_BODY_BYTES, "bytes in requests under way")
-        self.waits = Slots(1000, "waiting requests")
+        self.waits = Slots(500, "waiting requests")
         self.listeners = Slots(200, "event connections")
         self.queries = Slots(32, "queries of history under way")
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="requests")

@@ -3,12 +3,16 @@
 import asyncio
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from redis.exceptions import ResponseError
 
 from eigenstream_store import keys
 from eigenstream_store.connection import Connection, read_info
 from eigenstream_store.errors import UnavailableError
+from eigenstream_store.node import Node
 
 KB, MB = 2**10, 2**20
 
@@ -98,8 +102,6 @@ class Capacity:
         infos = await asyncio.gather(*(read_info(node, "memory") for node in nodes))
         used = [int(info["used_memory"]) - int(info.get("mem_not_counted_for_evict", 0)) for info in infos]
         limits = [int(info.get("maxmemory", 0)) or int(info["total_system_memory"]) // 2 for info in infos]
-        # Rewriting the append-only file takes room for a second copy, and Redis exits on a full disk.
-        needed = sum(used) + DISK_RESERVE_BYTES
         counted = set(self._reserved)
         streams = sum(await self._connection.ask_all("ZCARD", "streams"))
         self._reserved -= counted
@@ -108,5 +110,18 @@ class Capacity:
             used_bytes=sum(used),
             fullness=max(each / limit for each, limit in zip(used, limits, strict=True)),
             streams=streams,
-            disk_is_low=self._folder is not None and shutil.disk_usage(self._folder).free < needed,
+            disk_is_low=await self._check_disk(nodes[0], sum(used)),
         )
+
+    async def _check_disk(self, node: Node, used_bytes: int) -> bool:
+        """Whether room is short. A rewrite of the append-only file needs a second copy, and Redis exits without."""
+        if self._folder is None:
+            return False
+        spare = shutil.disk_usage(self._folder).free - used_bytes
+        if 0 < spare < 1.5 * DISK_RESERVE_BYTES:
+            # Most of the file may be dead, and once rows are refused it would never grow to its own threshold.
+            info = await read_info(node, "persistence")
+            if int(info.get("aof_current_size", 0)) > int(info.get("aof_base_size", 0)) + 32 * MB:
+                with suppress(ResponseError):  # one is under way
+                    await node.submit("BGREWRITEAOF")
+        return spare < DISK_RESERVE_BYTES

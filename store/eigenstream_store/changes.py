@@ -44,6 +44,7 @@ class Changes:
     def hold(self) -> None:
         """Leave the stream's entries queued, and give it no turn until it is due or gets another."""
         self._step("ZREM", self._shared("ready"), self.stream)
+        self._step("ZREM", self._shared("waiting"), self.stream)
 
     def set_status(self, status: Status) -> None:
         self._step("HSET", self._meta, "status", msgspec.json.encode(status))

@@ -4,7 +4,7 @@ from redis.exceptions import ResponseError
 
 from eigenstream_store import keys
 from eigenstream_store.connection import Connection, as_dict, read_info
-from eigenstream_store.errors import SetupError
+from eigenstream_store.errors import AccessError, SetupError
 from eigenstream_store.node import Node
 
 FORMAT_VERSION = 1
@@ -22,6 +22,9 @@ async def check_settings(connection: Connection, *, accept_data_loss: bool) -> N
         version = (await read_info(node, "server"))["redis_version"]
         if int(version.split(".")[0]) < 7:
             raise SetupError(f"Redis 7.0 or later is needed, and this is {version}.")
+        info = await read_info(node, "replication") | await read_info(node, "cluster")
+        if info.get("role") == "slave" and info.get("cluster_enabled") != "1":
+            raise SetupError("This Redis is a replica. Give the primary's address.")
         for name, value in (await _read_settings(node)).items():
             if value != REQUIRED_SETTINGS[name] and (name == "maxmemory-policy" or not accept_data_loss):
                 raise SetupError(
@@ -44,7 +47,7 @@ async def check_format(connection: Connection) -> None:
 async def _read_settings(node: Node) -> dict[str, str]:
     try:
         found = as_dict(await node.submit("CONFIG", "GET", *REQUIRED_SETTINGS))
-    except ResponseError:  # managed services hide CONFIG, and INFO tells only some of it
+    except (ResponseError, AccessError):  # managed services hide CONFIG, and INFO tells only some of it
         info = await read_info(node, "memory") | await read_info(node, "persistence")
         told = {
             "maxmemory-policy": info.get("maxmemory_policy"),

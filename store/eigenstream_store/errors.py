@@ -7,6 +7,10 @@ class UnavailableError(EigenstreamError):
     """Not now, but waiting may help. A write that ends this way may or may not have been stored."""
 
 
+class AccessError(UnavailableError):
+    """Redis and we do not trust each other. Waiting helps only if someone changes that."""
+
+
 class NoRoomError(UnavailableError):
     """A queue, the memory or the disk is full. Nothing was stored."""
 

@@ -12,6 +12,7 @@ HOME = 0  # the partition that also holds what belongs to no stream
 
 WORK_CHANNEL = "es:work"  # a partition's queue is no longer empty
 COMMIT_CHANNEL = "es:commit"  # streams, one a line, whose results were just written
+STAGED_CHANNEL = "es:staged"  # a partition has new samples
 EVENT_CHANNEL = "es:event"  # a partition has a new event
 
 StreamKey = Literal[
@@ -26,7 +27,7 @@ StreamKey = Literal[
     "request_times",  # sorted set: their keys by time
     "open",  # sorted set: incident ids, which sort by time
     "resolved",  # likewise
-    "staging",  # stream: samples that are not yet rows
+    "staging",  # list: samples that are not yet rows
     "assembly",  # string: the state of the step that makes rows of them
 ]
 
@@ -36,6 +37,7 @@ PartitionKey = Literal[
     "ready",  # sorted set: streams with queued entries, in the order of service
     "waiting",  # sorted set: the same, by the arrival of the oldest entry
     "due",  # sorted set: streams to look at by a given time, whether or not rows come
+    "staged",  # sorted set: streams with samples to assemble, by when
     "totals",  # hash: counters
     "incidents",  # hash: id to record
     "evidence",  # hash: incident id to the readings around it

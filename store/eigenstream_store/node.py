@@ -12,7 +12,7 @@ from redis.asyncio import ConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from eigenstream_store.errors import UnavailableError
+from eigenstream_store.errors import AccessError, UnavailableError
 
 Argument = str | bytes | int | float
 
@@ -99,13 +99,17 @@ class Node:
     async def _read(self) -> Any:
         try:
             return await self._connection.read_response()
+        except exceptions.NoPermissionError:
+            return AccessError("This Redis user is not allowed a command, key or channel that is needed.")
         except exceptions.ResponseError as error:
             return error
 
 
 def _explain(error: Exception) -> Exception:
     if isinstance(error, exceptions.AuthenticationError):
-        return UnavailableError("Redis refused the user name or password.")
+        return AccessError("Redis refused the user name or password.")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return AccessError("Redis's certificate is not trusted. Add ?ssl_ca_certs=FILE to the URL.")
     if isinstance(error, exceptions.RedisError | OSError):
         unavailable = UnavailableError("Redis is not answering.")
         unavailable.__cause__ = error

@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from eigenstream.detection.settings import Settings
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from eigenstream.detection.settings import Settings
+from eigenstream.formats.samples.settings import SampleSettings
 from eigenstream.limits import MAX_STREAM_NAME
 
 MAX_LABELS = 64
@@ -47,6 +48,10 @@ class StreamSettings(Settings):
         None,
         description="The version of a healthy snapshot of this stream. It is pinned for you, and slow departure "
         "from it opens a `drift` incident.",
+    )
+    samples: SampleSettings = Field(
+        default_factory=SampleSettings,
+        description="Which series from Prometheus, Influx, OTLP or MQTT become features.",
     )
 
     def for_detector(self) -> Settings:

@@ -10,7 +10,7 @@ from eigenstream_store.capacity import Capacity
 from eigenstream_store.checks import check_format, check_settings
 from eigenstream_store.connection import Connection
 from eigenstream_store.counters import Counters
-from eigenstream_store.errors import UnavailableError
+from eigenstream_store.errors import AccessError, UnavailableError
 from eigenstream_store.events import Events
 from eigenstream_store.incidents import Incidents
 from eigenstream_store.log import Log
@@ -18,6 +18,7 @@ from eigenstream_store.rules import Rules
 from eigenstream_store.scores import ScoreHistory
 from eigenstream_store.signals import Channel
 from eigenstream_store.snapshots import Snapshots
+from eigenstream_store.staging import Staging
 from eigenstream_store.streams import Streams
 from eigenstream_store.tokens import Tokens
 from eigenstream_store.turns import Turns
@@ -31,6 +32,7 @@ class Store:
         self.work_signals = Channel(connection, keys.WORK_CHANNEL)
         self.commit_signals = Channel(connection, keys.COMMIT_CHANNEL)
         self.event_signals = Channel(connection, keys.EVENT_CHANNEL)
+        self.staged_signals = Channel(connection, keys.STAGED_CHANNEL)
         self.capacity = Capacity(connection, folder)
         self.counters = Counters(connection)
         self.events = Events(connection)
@@ -39,6 +41,7 @@ class Store:
         self.rules = Rules(connection)
         self.scores = ScoreHistory(connection)
         self.snapshots = Snapshots(connection)
+        self.staging = Staging(connection, self.log)
         self.streams = Streams(connection, self.commit_signals)
         self.tokens = Tokens(connection)
         self.turns = Turns(connection)
@@ -50,9 +53,8 @@ class Store:
     async def __aexit__(self, *_: object) -> None:
         self._flusher.cancel()
         await self.counters.flush()
-        await asyncio.gather(
-            self.work_signals.close(), self.commit_signals.close(), self.event_signals.close()
-        )
+        for channel in (self.work_signals, self.commit_signals, self.event_signals, self.staged_signals):
+            await channel.close()
         await self.connection.close()
 
     async def check(self, *, accept_data_loss: bool = False, patience_s: float = 0) -> None:
@@ -62,8 +64,8 @@ class Store:
             try:
                 await check_settings(self.connection, accept_data_loss=accept_data_loss)
                 return await check_format(self.connection)
-            except UnavailableError:
-                if time.monotonic() >= deadline:
+            except UnavailableError as error:
+                if isinstance(error, AccessError) or time.monotonic() >= deadline:
                     raise
                 await asyncio.sleep(0.05)
 

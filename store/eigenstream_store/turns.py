@@ -28,9 +28,11 @@ class Work:
 class Turns:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._histories: dict[int, bytes] = {}  # of each partition's server, as of the last read
 
     async def read(self, lease: Lease, max_bytes: int, stream_bytes: int) -> list[Work]:
-        now, found = await self._connection.script("read_turn", lease.partition, max_bytes, stream_bytes)
+        reply = await self._connection.script("read_turn", lease.partition, max_bytes, stream_bytes)
+        now, self._histories[lease.partition], found = reply
         return [
             Work(
                 name.decode(), generation.decode(), commit, [*map(Entry.parse, entries)], more > 0, float(now)
@@ -43,9 +45,8 @@ class Turns:
     ) -> bool:
         """Write the changes and apply retention. Returns whether the partition has more work."""
         arguments = [argument for each in changes for argument in each.arguments()]
-        waiting = await self._connection.script(
-            "commit", lease.partition, lease.token, history_bytes, incidents, *arguments
-        )
+        guards = (lease.token, history_bytes, incidents, self._histories.get(lease.partition, b""))
+        waiting = await self._connection.script("commit", lease.partition, *guards, *arguments)
         if waiting is None:
             raise LeaseLostError
         return bool(waiting)

@@ -8,7 +8,7 @@ import pytest
 
 from eigenstream import Detector
 from eigenstream_store.store import Store
-from tests.support.readings import column, with_fault
+from tests.support.pump import column, with_fault
 from tests.support.service import Service, is_alive, path_of, run, wait_for
 
 VALUES = with_fault(36_000, 20_000, 20_060)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.support.readings import FEATURES, column, healthy, with_fault
+from tests.support.pump import FEATURES, column, healthy, with_fault
 from tests.support.service import path_of
 
 VALUES = with_fault(3000, 2000, 2040)

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from tests.support.readings import FEATURES, column, healthy, with_fault
+from tests.support.pump import FEATURES, column, healthy, with_fault
 from tests.support.service import path_of, wait_for
 
 

@@ -7,7 +7,7 @@ import pytest
 from eigenstream import Detector
 from eigenstream.limits import MAX_BODY_BYTES
 from tests.support.needs import dataset
-from tests.support.readings import FEATURES, column, healthy
+from tests.support.pump import FEATURES, column, healthy
 from tests.support.service import path_of, run
 
 ROWS = [

@@ -1,7 +1,7 @@
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.readings import FEATURES, healthy, with_fault
+from tests.support.pump import FEATURES, healthy, with_fault
 from tests.support.service import Api, Service, path_of, wait_for
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import eigenstream
-from tests.support.readings import FEATURES, column, healthy
+from tests.support.pump import FEATURES, column, healthy
 from tests.support.service import path_of
 
 
@@ -72,7 +72,7 @@ def test_a_trial_score_learns_nothing(api, path):
         ("transform?model=nope", {"flow": 1}, 422, "nope"),
         ("transform?version=999", {"flow": 1}, 404, "no snapshot 999"),
         ("inverse-transform", {"codes": [[1], [1, 2]]}, 422, "Row 1"),
-        ("inverse-transform", {"codes": [[1] * 50]}, 422, "50"),
+        ("inverse-transform", {"codes": [[1] * 50]}, 422, "code"),
         ("snapshots", {"not": "a snapshot"}, 422, "snapshot"),
     ],
 )

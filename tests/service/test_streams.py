@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.readings import FEATURES, healthy, with_fault
+from tests.support.pump import FEATURES, healthy, with_fault
 from tests.support.service import path_of, wait_for
 
 

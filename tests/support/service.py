@@ -96,12 +96,12 @@ def path_of(stream):
 class Service:
     """`eigenstream up` on a free port, as a context manager. Its output goes to `log`."""
 
-    def __init__(self, folder, *arguments, env=None, token=None, command="up"):
+    def __init__(self, folder, *arguments, env=None, token=None, command="up", program=EIGENSTREAM):
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.data = Path(folder, "data")
         self.log = Path(folder, "up.log")
         self.port = 0  # and the same one again after a restart
-        self._command = [*EIGENSTREAM, command, "--data", str(self.data), *map(str, arguments)]
+        self._command = [*program, command, "--data", str(self.data), *map(str, arguments)]
         self._env = os.environ | (env or {})
         self._token = token
 

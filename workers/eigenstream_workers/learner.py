@@ -1,6 +1,7 @@
 """A worker process: keeps its share of the partitions running, and its memory bounded."""
 
 import asyncio
+import itertools
 import logging
 import time
 from collections.abc import Iterable
@@ -11,13 +12,13 @@ from eigenstream_store.capacity import MAX_HISTORY_BYTES
 from eigenstream_store.errors import UnavailableError
 from eigenstream_store.leases import RENEW_EVERY_S, Lease, Leases
 from eigenstream_store.store import Store
-from eigenstream_workers.allowance import Allowance
+from eigenstream_workers.allowance import SQUEEZE_ABOVE, Allowance
+from eigenstream_workers.assembler import Assembler
 from eigenstream_workers.partition import Partition
 
 logger = logging.getLogger(__name__)
 
 EVICT_IDLE_AFTER_S = 900
-SAVE_AFTER_S = 3600
 HAND_OVER_S, SHUT_DOWN_S = 3, 20
 SWEEP_BELOW = 0.7  # of the allowance that streams may have grown to
 
@@ -72,9 +73,11 @@ class Learner:
         self._wake(with_work)
 
     async def _serve(self, partition: Partition) -> None:
+        assembling = asyncio.create_task(Assembler(self._store, partition.lease).run())
         try:
             await partition.run()
         finally:
+            assembling.cancel()
             with suppress(UnavailableError):
                 await self._leases.release(partition.lease)
             del self._partitions[partition.lease.partition]
@@ -98,9 +101,11 @@ class Learner:
                 partition.wake()
 
     async def _tidy(self) -> None:
-        while True:
+        for second in itertools.count():
             with suppress(UnavailableError):
-                self._allowance.update(await self._store.capacity.room())
+                self._allowance.update(room := await self._store.capacity.room())
+                if room.fullness > SQUEEZE_ABOVE and second % 30 == 0:
+                    self._swept_to.clear()  # idempotency keys may have aged out since the last sweep
                 self._plan_saves()
                 await self._sweep()
             await asyncio.sleep(1)
@@ -115,7 +120,7 @@ class Learner:
             if excess > 0 or now - live.used_at > EVICT_IDLE_AFTER_S:
                 partition.ask_to_save(live.name, evict=True)
                 excess -= live.nbytes
-            elif live.model and now - live.model.unsaved.since > SAVE_AFTER_S:
+            elif live.model and live.model.unsaved.is_due(self._allowance.checkpoint_bytes):
                 partition.ask_to_save(live.name, evict=False)
 
     async def _sweep(self) -> None:

@@ -4,14 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from eigenstream.batch import Floats
 from eigenstream.detection.detector import Detector
 from eigenstream.detection.snapshot import Snapshot
-
-from eigenstream.batch import Floats
 from eigenstream_store.changes import ENTRY_OVERHEAD_BYTES, Changes
 from eigenstream_store.entries import Entry
 from eigenstream_store.records import SnapshotSummary, Status
 
+SAVE_AFTER_S = 3600
 SNAPSHOT_EVERY_S = 1.0  # while a stream has a backlog; otherwise every change is published
 
 
@@ -29,6 +29,11 @@ class Unsaved:
     @property
     def bytes(self) -> int:
         return self.row_bytes + self.order_bytes + (self.batches + len(self.orders)) * ENTRY_OVERHEAD_BYTES
+
+    def is_due(self, checkpoint_bytes: int) -> bool:
+        return self.bytes >= checkpoint_bytes or (
+            self.bytes > 0 and time.monotonic() - self.since > SAVE_AFTER_S
+        )
 
     def add(self, entries: Sequence[Entry], rows: int) -> None:
         self.rows += rows

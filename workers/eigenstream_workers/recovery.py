@@ -6,10 +6,9 @@ from contextlib import suppress
 
 from eigenstream.detection.detector import Detector
 from eigenstream.detection.snapshot import Snapshot, load
-
 from eigenstream.errors import StateError
 from eigenstream_store.entries import Entry
-from eigenstream_store.errors import NotFoundError
+from eigenstream_store.errors import NotFoundError, UnavailableError
 from eigenstream_store.store import Store
 from eigenstream_store.streams import START, StreamRecord
 from eigenstream_workers.compute import compute
@@ -23,9 +22,11 @@ async def recover(store: Store, record: StreamRecord) -> Model:
     """Raises `StateError` if the saved state is unreadable, unless the operator has ordered it replaced."""
     try:
         return await _rebuild(store, record)
-    except StateError:
+    except (UnavailableError, MemoryError):
+        raise
+    except Exception as error:
         if not record.is_being_replaced:
-            raise
+            raise StateError(str(error) if isinstance(error, StateError) else repr(error)) from error
     model = Model(Detector(record.settings.for_detector()))
     model.detector.skip(record.count("rows_scored"))
     model.must_save = True
@@ -53,6 +54,8 @@ def _replay(model: Model, entries: Sequence[Entry]) -> None:
         model.unsaved.add(run, len(span.batch) if span else 0)
         try:
             _ = detector.process(span.batch, arrivals=span.timestamps) if span else obey(detector, run[0])
+        except MemoryError:
+            raise
         except Exception:
             logger.exception("Replay could not repeat entry %s, and goes on without it", run[0].id)
             detector.skip(max(0, run[-1].end_row - detector.rows_seen))

@@ -55,6 +55,8 @@ class Roster:
             live.model = await recover(self._store, record) if work.entries else None
         except StateError as error:
             raise HeldError(live, work, f"The saved state cannot be read. {error}") from error
+        except MemoryError as error:
+            raise HeldError(live, work, "The worker has too little memory to load it.") from error
         self.streams[work.stream] = live
         return live
 

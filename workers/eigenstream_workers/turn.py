@@ -56,6 +56,8 @@ class Turn:
                     packed.append(self._score(model, span))
                 else:
                     self._obey(model, entries[0])
+            except MemoryError:  # which may pass, so it is no reason to give up these rows
+                raise
             except Exception as error:
                 raise StepError(entries) from error
             model.unsaved.add(entries, len(span.batch) if span else 0)
@@ -129,7 +131,7 @@ class Turn:
             live.features = features
             self.changes.set_features(features)
         model.publish(status, self.changes, self.work.now, has_backlog=self.work.has_more)
-        if model.must_save or model.unsaved.bytes >= checkpoint_bytes:
+        if model.must_save or model.unsaved.is_due(checkpoint_bytes):
             model.save(self.changes, live.offset)
         live.nbytes, live.used_at = detector.nbytes, time.monotonic()
 

@@ -1,7 +1,8 @@
 import click
 
 from eigenstream_cli.options import option
-from eigenstream_cli.server_options import default_model_memory, model_memory_option, redis_options
+from eigenstream_cli.resources import default_model_memory
+from eigenstream_cli.server_options import model_memory_option, redis_options
 
 
 @click.command()

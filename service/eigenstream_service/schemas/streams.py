@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from eigenstream.formats.samples.settings import SampleReport
 from eigenstream.limits import MAX_STREAM_NAME
 from eigenstream_service.tables import Flat, Table
 from eigenstream_store.records import StreamState
@@ -29,12 +30,13 @@ class Stream(BaseModel):
     created_at: float
     last_seen_at: float | None = Field(description="When the last rows that were scored arrived.")
     error: str | None = Field(description="Why the stream is held, if it is.")
+    samples: SampleReport | None = Field(description="What became of its samples, if a receiver feeds it.")
     labels: dict[str, str]
     settings: StreamSettings = Field(description="Those in force, with rules and defaults.")
 
     @classmethod
     def of(cls, record: StreamRecord) -> Self:
-        status, settings = record.status, record.settings
+        status, settings, samples = record.status, record.settings, record.fields.get("samples")
         return cls(
             name=record.name,
             state=status.state,
@@ -52,6 +54,7 @@ class Stream(BaseModel):
             created_at=record.created_at,
             last_seen_at=status.pace.last_at,
             error=status.error,
+            samples=SampleReport.model_validate_json(samples) if samples else None,
             labels=settings.labels,
             settings=settings,
         )
@@ -63,7 +66,7 @@ class StreamPage(Table):
     counts: dict[StreamState, int] = Field(description="Of all streams, whatever the filters.")
 
     def flat(self) -> Flat:
-        nested = ("features", "sparkline", "labels", "settings")
+        nested = ("features", "sparkline", "samples", "labels", "settings")
         return with_labels([name for name in Stream.model_fields if name not in nested], self.streams)
 
 

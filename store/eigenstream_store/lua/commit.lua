@@ -1,12 +1,13 @@
 #!lua flags=allow-oom
 -- Write the results of a turn. A stream's are written only if the lease is still held, the stream is the same
 -- generation, and nothing was committed for it since it was read, so repeating a commit changes nothing.
--- ARGV: token, history bytes per stream, resolved incidents per partition, then for each stream: name,
---       generation, id of the last commit, id of this one, number of steps, and each step as its length,
+-- ARGV: token, history bytes per stream, resolved incidents per partition, the server's history as read,
+--       then for each stream: name, generation, id of the last commit, id of this one, number of steps, and each step as its length,
 --       its name and its arguments.
 -- A step is one of `steps` below or a Redis command. Returns whether more work is ready, or nil without the lease.
 local INCIDENTS_PER_STREAM = 1000
 if not holds_lease('worker', ARGV[1]) then return false end
+if ARGV[4] ~= server_history() then return 1 end -- the entries that were read may be gone
 
 local steps = {}
 
@@ -48,7 +49,7 @@ end
 function steps.event(_, kind, record) announce(kind, record) end
 function steps.trim(name) trim_history(name, tonumber(ARGV[2])) end
 
-local i, committed = 4, {}
+local i, committed = 5, {}
 while i <= #ARGV do
   local name, commit, step_count = ARGV[i], ARGV[i + 3], tonumber(ARGV[i + 4])
   local meta = call('HMGET', own('meta', name), 'generation', 'commit')

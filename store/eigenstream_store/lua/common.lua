@@ -20,6 +20,9 @@ local function holds_lease(role, token)
   return call('HGET', own('lease', role), 'token') == token
 end
 
+-- Changes with each restart and promotion, either of which may have taken back what a reader saw.
+local function server_history() return string.match(call('INFO', 'replication'), 'master_replid:(%w+)') or '' end
+
 -- Give a stream a turn, and wake the partition's worker unless it has work already.
 local function mark_ready(name)
   if call('ZADD', shared('ready'), 'NX', now(), name) == 1 then

@@ -1,7 +1,8 @@
 #!lua flags=no-writes
 -- Read a bounded amount of work: entries from the streams that have waited longest, and streams that are due.
 -- ARGV: bytes in all, bytes per stream
--- Returns the time, and for each stream: name, generation, last commit, entries, how many more are queued.
+-- Returns the time, the server's history, and for each stream:
+-- name, generation, last commit, entries, how many more are queued.
 local budget, share = tonumber(ARGV[1]), tonumber(ARGV[2])
 local work, seen = {}, {}
 
@@ -23,4 +24,4 @@ for _, name in ipairs(call('ZRANGE', shared('ready'), 0, 63)) do
   read(name)
 end
 for _, name in ipairs(call('ZRANGE', shared('due'), 0, now(), 'BYSCORE', 'LIMIT', 0, 16)) do read(name) end
-return { now(), work }
+return { now(), server_history(), work }
