@@ -1,0 +1,1 @@
+"""Backups of all that is stored, in a format of our own that any Redis version can take back."""
