@@ -1,9 +1,12 @@
+import os
 import re
 
 import pytest
 from hypothesis import settings
 
 from tests.support.service import Service
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -1,5 +1,6 @@
 """Runs the API on a socket that is already listening."""
 
+import signal
 import socket
 
 import uvicorn
@@ -36,4 +37,8 @@ class _Server(uvicorn.Server):
 
 async def serve(config: Config, store: Store, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(
+            number, lambda *_: None
+        )  # uvicorn raises the signal again, which would cut our ending short
     await _Server(Service(config, store)).serve([listener])

@@ -28,6 +28,7 @@ class Service:
         self.waits = Slots(500, "waiting requests")
         self.listeners = Slots(200, "event connections")
         self.queries = Slots(32, "queries of history under way")
+        self.maps = Slots(3, "t-SNE maps under way")
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="requests")
 
     async def offload(self, function: Callable[[], T]) -> T:

@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 
@@ -136,3 +137,37 @@ def test_a_pinned_snapshot_outlasts_retention(api, stream, path):
     assert [each["version"] for each in kept[-16:]] == list(
         range(kept[-1]["version"] - 15, kept[-1]["version"] + 1)
     )
+
+
+@pytest.mark.parametrize("model", ["tsne", "pca"])
+def test_a_map_separates_operating_modes(api, stream, model):
+    modes = np.arange(900) // 10 % 2
+    api.feed(stream, healthy(900) + 15 * modes[:, None], FEATURES)
+
+    page = api.json(f"{path_of(stream)}/map", model=model, limit=200)
+
+    distances = np.linalg.norm(column(page["codes"])[:, None] - page["codes"], axis=2)
+    assert page["row"] == list(range(700, 900))
+    assert (modes[700:][distances.argsort()[:, 1]] == modes[700:]).all()
+
+
+def test_a_setting_turns_another_model_on(api, stream):
+    api.put(path_of(stream), json={"models": {"ica": {"n_components": 2}}}).raise_for_status()
+    api.feed(stream, healthy(1500), FEATURES)
+
+    assert column(api.json(f"{path_of(stream)}/codes", model="ica", limit=7)["codes"]).shape == (7, 2)
+    assert "ica" in api.json(f"{path_of(stream)}/snapshots")["snapshots"][-1]["models"]
+    assert {"error", "pca_error"} <= api.json(f"{path_of(stream)}/components")["quality"]["ica"].keys()
+
+
+@pytest.mark.parametrize("model", ["pca", "autoencoder"])
+def test_an_export_matches_the_service(api, path, model):
+    rows = healthy(20, seed=5)
+    coded = api.post(f"{path}/transform", params={"model": model}, json=table(rows)).json()
+    file = api.get(
+        f"{path}/snapshots/{coded['version']}/export", params={"format": "onnx", "model": model}
+    ).content
+
+    session = onnxruntime.InferenceSession(file)
+    codes = session.run(None, {session.get_inputs()[0].name: rows})[0]
+    np.testing.assert_allclose(codes, coded["codes"], atol=1e-5)

@@ -1,12 +1,14 @@
 """Keeping, fetching and going back to snapshots."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from eigenstream.detection.snapshot import load
 from fastapi import APIRouter, Path, Request, Response
 from msgspec.structs import asdict
 
+from eigenstream.detection.snapshot import load
+from eigenstream.models.export import MEDIA_TYPES, SUFFIXES, export
+from eigenstream.models.export import Format as ExportFormat
 from eigenstream_service.access import ADMIN, READ
 from eigenstream_service.bodies import decoded_body
 from eigenstream_service.names import Name
@@ -48,6 +50,25 @@ async def download_snapshot(service: ServiceParam, stream: Name, version: Versio
     """The file, which `eigenstream.load` opens."""
     _, file = await service.store.snapshots.read(stream, version)
     return as_download(file, f"{stream}-{version}.safetensors")
+
+
+@router.get(
+    "/snapshots/{version}/export",
+    dependencies=[READ],
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}},
+)
+async def export_snapshot(
+    service: ServiceParam,
+    stream: Name,
+    version: Version,
+    format: ExportFormat = "json",
+    model: Literal["pca", "autoencoder"] | None = None,
+) -> Response:
+    """The scaling, PCA and autoencoder for a device. ONNX holds one model, by default `pca`."""
+    opened = await service.shelf.open(await service.store.streams.get(stream), version)
+    file = await service.offload(lambda: export(opened.snapshot, format, model))
+    return as_download(file, f"{stream}-{version}{SUFFIXES[format]}", MEDIA_TYPES[format])
 
 
 @router.post("/snapshots", openapi_extra=request_body(None, FILE_TYPE), **_ORDER)

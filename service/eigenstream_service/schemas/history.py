@@ -81,6 +81,13 @@ class CodePage(_RowPage):
         )
 
 
+class MapPage(CodePage):
+    anomalous: list[bool]
+
+    def flat(self) -> Flat:
+        return self._flatten(["x", "y", "anomalous"], self.codes, [[each] for each in self.anomalous])
+
+
 class ExplanationPage(_RowPage):
     """Matrices are rows by features. A counter is shown as its rate."""
 
