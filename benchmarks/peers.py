@@ -22,9 +22,9 @@ GAPS_ROWS = (10, 30, 100)
 
 
 def random_cut_forest(values, n_train):
-    """Its inputs are standardised by the rows before `n_train`, which suits it better than a running scale."""
+    """Its inputs are standardised by the rows before `n_train`, which it prefers to a running scale."""
     scaled = StandardScaler().fit(values[:n_train]).transform(values)
-    options = {"shingle_size": 4, "num_trees": 30, "sample_size": 256, "random_seed": 0}
+    options = {"shingle_size": 4, "num_trees": 30, "sample_size": 256, "lambda": 1e-4, "random_seed": 0}
     forest = krcf.RandomCutForest({"dimensions": values.shape[1], **options})
     for row in scaled.tolist():
         yield forest.score(row)
@@ -94,7 +94,7 @@ def judge_peer(name: str, data: dict[str, list[Series]], cache: Path) -> tuple[s
 
 
 def cached_scores(scorer, series: Series, cache: Path) -> np.ndarray:
-    """The peers take a quarter of an hour, so their scores are kept until their code or the rows change."""
+    """The peers take over ten minutes, so their scores are kept until their code or the rows change."""
     values = pd.DataFrame(series.batch.values).ffill().fillna(0).to_numpy()
     code = inspect.getsource(scorer) + inspect.getsource(PlainStack) * (scorer is plain_stack)
     key = hashlib.sha256(f"{code}{series.n_train}".encode() + values.tobytes()).hexdigest()

@@ -1,0 +1,39 @@
+"""Speed and memory: all parts, or those named. Run it on a quiet machine."""
+
+import inspect
+import time
+
+import click
+import uvloop
+
+from benchmarks.speed import library, many_streams, startup, throughput
+
+PARTS = {
+    "bulk": lambda size, warm_rows: throughput.side_by_side("bulk", size, warm_rows),
+    "fleet": lambda size, warm_rows: throughput.side_by_side("fleet", size, warm_rows),
+    "wide": lambda size, warm_rows: throughput.side_by_side("wide", size, warm_rows),
+    "latency": throughput.latency,
+    "detector": library.detector_pace,
+    "sizes": library.state_sizes,
+    "startup": lambda size, _: startup.startup(size),
+    "streams": lambda size, _: many_streams.many_streams(size),
+}
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option(
+    "--size", default=1.0, type=click.FloatRange(0.001), help="Scales the rows, or the live streams."
+)
+@click.option(
+    "--warm-rows", default=throughput.WARM_ROWS, help="Rows each stream learns before the clock starts."
+)
+def main(parts, size, warm_rows):
+    for name in parts or PARTS:
+        started = time.perf_counter()
+        if inspect.iscoroutine(work := PARTS[name](size, warm_rows)):
+            uvloop.run(work)
+        click.echo(f"({name} took {time.perf_counter() - started:.0f} s)", err=True)
+
+
+main()
