@@ -16,7 +16,7 @@ PARTS = {
     "detector": library.detector_pace,
     "sizes": library.state_sizes,
     "startup": lambda size, _: startup.startup(size),
-    "streams": lambda size, _: many_streams.many_streams(size),
+    "streams": many_streams.many_streams,
 }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from eigenstream.batch import Batch
 
-STALL_SECONDS = 120
+STALL_SECONDS = 300
 
 
 def table(batch: Batch) -> dict:
@@ -20,10 +20,10 @@ def table(batch: Batch) -> dict:
     return {"features": batch.features, "rows": rows, "timestamps": batch.timestamps.tolist()}
 
 
-def post(path: str, document: object) -> bytes:
+def post(path: str, document: object, method: str = "POST") -> bytes:
     body = msgspec.json.encode(document)
     headers = f"Host: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    return f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode() + body
+    return f"{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode() + body
 
 
 def get(path: str) -> bytes:
@@ -51,7 +51,8 @@ class Connection(asyncio.Protocol):
         self.body += part
 
     def on_message_complete(self) -> None:
-        self.reply.set_result(self.parser.get_status_code())
+        if not self.reply.cancelled():
+            self.reply.set_result(self.parser.get_status_code())
 
     async def ask(self, request: bytes) -> bytes:
         """The body of a successful reply. After a 503 it asks again, as a sender should."""

@@ -3,17 +3,19 @@
 import json
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import eigenstream
 from benchmarks.healthy import simulate
 from benchmarks.speed import load
 from benchmarks.speed.servers import Server, by_role, eigenstream_up, listed
 from benchmarks.tables import print_table
+from eigenstream.batch import Batch
 
 FEATURES = 38
 PERIOD_SECONDS = 10
 STREAMS_A_REQUEST = 100
+PROBE_ROWS = 1000  # enough for two blocks
 READS = {
     "Components": "/v1/streams/{}/components",
     "Scores": "/v1/streams/{}/scores?limit=100",
@@ -24,50 +26,77 @@ READS = {
 class Gateway:
     """Sends for many streams. Each reads the same long simulation from a place of its own."""
 
-    def __init__(self, streams: int, history_rows: int, rounds: int) -> None:
+    def __init__(self, streams: int, warm_rows: int) -> None:
         self.names = [f"device-{n:05}" for n in range(streams)]
-        self.source = simulate("autocorrelated", streams + history_rows + rounds, FEATURES)
-        self.origin = time.time() - PERIOD_SECONDS * history_rows
-        self.sent = 0
+        source = simulate("autocorrelated", warm_rows + streams + 2 * PROBE_ROWS, FEATURES)
+        self.template, self.source = source[:warm_rows], source[warm_rows:]
+        self.sent = dict.fromkeys(self.names, 0)
+        self.origin = time.time()
 
-    def next_round(self, rows: int, streams_a_request: int) -> Iterator[bytes]:
-        times = [self.origin + PERIOD_SECONDS * row for row in range(self.sent, self.sent + rows)]
-        for first in range(0, len(self.names), streams_a_request):
-            names = enumerate(self.names[first : first + streams_a_request], first + self.sent)
-            batches = [
-                {"stream": name, **load.table(self.source[at : at + rows]), "timestamps": times}
-                for at, name in names
-            ]
-            yield load.post("/v1/rows", {"batches": batches})
-        self.sent += rows
+    def next_round(self, rows: Callable[[int], int] = lambda number: 1) -> Iterator[bytes]:
+        for first in range(0, len(self.names), STREAMS_A_REQUEST):
+            numbers = range(first, min(first + STREAMS_A_REQUEST, len(self.names)))
+            yield load.post("/v1/rows", {"batches": [self.next_batch(n, rows(n)) for n in numbers]})
+
+    def next_batch(self, number: int, rows: int) -> dict:
+        name = self.names[number]
+        start, self.sent[name] = self.sent[name], self.sent[name] + rows
+        times = [self.origin + PERIOD_SECONDS * (row - PROBE_ROWS) for row in range(start, start + rows)]
+        readings = self.source[number + start : number + start + rows]
+        return {"stream": name, **load.table(readings), "timestamps": times}
 
     async def until_scored(self, server: Server) -> None:
-        """Waits for the streams of the last request, among which every partition has some."""
-        await load.until_scored(server.port, dict.fromkeys(self.names[-STREAMS_A_REQUEST:], self.sent))
+        """Waits for the streams that were sent to last, among which every partition has some."""
+        await load.until_scored(server.port, {name: self.sent[name] for name in self.names[-200:]})
 
 
-def rows_to_warm_up() -> int:
-    detector, batch = eigenstream.Detector(), simulate("autocorrelated", 10_000, FEATURES)
-    while detector.state == "warming_up":
-        detector.process(batch[detector.rows_seen : detector.rows_seen + 1])
-    return detector.rows_seen
+async def start_warm(server: Server, gateway: Gateway, rounds: int) -> None:
+    """Start every stream from one snapshot, which takes a fraction of the time of as many warm-ups.
+
+    Streams of one age would all learn a block in the same round, or none would. So some get a head start, and
+    in each round as many learn as in a fleet that has run for long.
+    """
+    await load.send_all(server.port, [[load.post("/v1/streams/template/rows", load.table(gateway.template))]])
+    await load.until_scored(server.port, {"template": len(gateway.template)})
+    connection = await load.Connection.open(server.port)
+    version = json.loads(await connection.ask(load.get("/v1/streams/template/components")))["version"]
+    snapshot = eigenstream.load(await connection.ask(load.get(f"/v1/streams/template/snapshots/{version}")))
+    rule = {"pattern": "device-*", "settings": {"start_from": {"stream": "template", "version": version}}}
+    await connection.ask(load.post("/v1/rules/warm", rule, method="PUT"))
+    connection.transport.close()
+    first, second = block_ends(snapshot, gateway.source[:PROBE_ROWS])[:2]
+
+    def head_start(number: int) -> int:
+        due_round = number % (second - first)
+        return second - 1 - due_round if due_round < rounds else 1
+
+    await load.send_all(server.port, [gateway.next_round(head_start)])
+    await gateway.until_scored(server)
 
 
-async def many_streams(size: float) -> None:
-    history_rows, rounds = rows_to_warm_up(), 3 if size >= 1 else 1
-    gateway = Gateway(max(round(10_000 * size), 1), history_rows, rounds)
+def block_ends(snapshot, batch: Batch) -> list[int]:
+    """After how many rows a detector that starts from the snapshot learns."""
+    detector, revisions = eigenstream.Detector(), []
+    detector.restore(snapshot)
+    for row in range(len(batch)):
+        revisions.append(detector.revision)
+        detector.process(batch[row : row + 1])
+    return [rows for rows in range(1, len(batch)) if revisions[rows] != revisions[rows - 1]]
+
+
+async def many_streams(size: float, warm_rows: int) -> None:
+    gateway, rounds = Gateway(max(round(10_000 * size), 1), warm_rows), 3 if size >= 1 else 1
     with eigenstream_up() as server:
         started = time.perf_counter()
-        await load.send_all(server.port, [gateway.next_round(history_rows, streams_a_request=10)])
-        await gateway.until_scored(server)
-        seeding = [f"Warming up, {history_rows} rows each", f"{time.perf_counter() - started:.0f} s"]
+        await start_warm(server, gateway, rounds)
+        starting = ["Starting them from one snapshot", f"{time.perf_counter() - started:.0f} s"]
         figures = await keep_up(server, gateway, rounds)
-        print_table(f"{len(gateway.names):,} live streams", ["Measure", "Figure"], [seeding, *figures])
+        print_table(f"{len(gateway.names):,} live streams", ["Measure", "Figure"], [starting, *figures])
         await time_reads(server, gateway.names, max(round(500 * size), 20))
 
 
 async def keep_up(server: Server, gateway: Gateway, rounds: int) -> list[list[str]]:
-    requests = [request for _ in range(rounds) for request in gateway.next_round(1, STREAMS_A_REQUEST)]
+    requests = [request for _ in range(rounds) for request in gateway.next_round()]
     per_second = len(requests) / rounds / PERIOD_SECONDS
     before, started = server.cpu_seconds(), time.perf_counter()
     latencies = await load.send_paced(server.port, requests, per_second, connections=1)
@@ -76,7 +105,7 @@ async def keep_up(server: Server, gateway: Gateway, rounds: int) -> list[list[st
     cpu = by_role(server.cpu_seconds(), before)
     memory = by_role(server.per_process(lambda process: process.memory_info().rss / 1e6))
     return [
-        ["Rows scored", f"{await rows_scored(server):,} of {len(gateway.names) * gateway.sent:,}"],
+        ["Rows scored", f"{await rows_scored(server):,} of {sum(gateway.sent.values()):,}"],
         [
             "From when the last POST was due to its scores",
             f"{seconds - (len(requests) - 1) / per_second:.2f} s",
@@ -92,7 +121,7 @@ async def rows_scored(server: Server) -> int:
     connection, query, rows = await load.Connection.open(server.port), "", 0
     while True:
         page = json.loads(await connection.ask(load.get(f"/v1/streams{query}")))
-        rows += sum(stream["rows_scored"] for stream in page["streams"])
+        rows += sum(stream["rows_scored"] for stream in page["streams"] if stream["name"] != "template")
         if not page["next"]:
             connection.transport.close()
             return rows

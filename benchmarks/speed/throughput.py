@@ -25,9 +25,9 @@ class Workload:
 
 
 WORKLOADS = {
-    "bulk": Workload(streams=8, features=38, batch_rows=1000, batches=120),
+    "bulk": Workload(streams=8, features=38, batch_rows=1000, batches=80),
     "fleet": Workload(streams=100, features=38, batch_rows=10, batches=120),
-    "wide": Workload(streams=2, features=512, batch_rows=200, batches=200),
+    "wide": Workload(streams=2, features=512, batch_rows=200, batches=120),
 }
 
 
