@@ -1,0 +1,123 @@
+"""MQTT messages: a JSON object of readings, or one value on each topic."""
+
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from eigenstream.formats.body import parse_json
+from eigenstream.formats.samples.names import feature_name, stream_name
+from eigenstream.formats.samples.samples import Decoded, Samples
+from eigenstream.formats.timestamps import TIMESTAMP, parse_timestamp
+from eigenstream.limits import MAX_FEATURES
+
+MAX_PAYLOAD_BYTES = 2**20
+MAX_READINGS = 2 * MAX_FEATURES  # in one message
+TICK_S = 1e-6  # keeps apart readings that are timed by their arrival
+
+_WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "nan": math.nan}
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    arrived_at: float
+    packet_id: int = 0  # none at QoS 0
+    is_repeat: bool = False  # the broker has sent it before
+
+
+@dataclass
+class MessageReader:
+    """The first `stream_levels` levels of a topic name the stream, and the rest go before each feature's name.
+
+    By default an object's stream is the whole topic, and a single value's is all but the last level.
+    """
+
+    stream_levels: int | None = None
+    time_field: str = TIMESTAMP
+    _last_time: float = 0.0
+
+    def read(self, message: Message, decoded: Decoded) -> int:
+        """Add a message's samples and return how many. One that is malformed is counted, and raises nothing."""
+        documents = _parse(message.payload)
+        is_single = not documents or not isinstance(documents[0], dict) or "value" in documents[0]
+        levels = [level for level in message.topic.split("/") if level]
+        cut = self.stream_levels or max(1, len(levels) - is_single)
+        stream = decoded.stream(stream_name(".".join(levels[:cut])), {})
+        try:
+            readings = list(
+                islice(self._readings(documents, ".".join(levels[cut:]), message), MAX_READINGS + 1)
+            )
+        except (ValueError, OverflowError, RecursionError):
+            readings = []
+        if not 0 < len(readings) <= MAX_READINGS:
+            stream.skipped.add("malformed", message.topic)
+            return 0
+        _add(stream, readings, _delivery(message))
+        return len(readings)
+
+    def _readings(
+        self, documents: list[Any], prefix: str, message: Message
+    ) -> Iterator[tuple[str, float, Any]]:
+        for document in documents:
+            given = document.pop(self.time_field, None) if isinstance(document, dict) else None
+            if given is None:
+                time = self._last_time = max(message.arrived_at, self._last_time + TICK_S)
+            else:
+                time = parse_timestamp(given)
+            for name, value in _flatten(prefix, document):
+                yield name or "value", time, value
+
+
+def _parse(payload: bytes) -> list[Any]:
+    """The rows of a payload. There are none if it is broken."""
+    if len(payload) > MAX_PAYLOAD_BYTES or not (payload := payload.strip(b" \t\r\n\0")):
+        return []
+    try:
+        document = parse_json(payload)
+    except (ValueError, RecursionError):
+        return [{}] if payload.startswith((b"{", b"[")) else [payload.decode(errors="replace")]
+    is_table = isinstance(document, list) and all(isinstance(each, dict) for each in document)
+    return document if is_table else [document]
+
+
+def _flatten(name: str, node: Any) -> Iterator[tuple[str, Any]]:
+    if not isinstance(node, dict | list):
+        yield name, node
+        return
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        path = name if key == "value" else f"{name}.{key}" if name else str(key)
+        if type(value) is float:
+            yield path, value
+        else:
+            yield from _flatten(path, value)
+
+
+def _add(stream: Samples, readings: list[tuple[str, float, Any]], delivery: int) -> None:
+    for name, time, value in readings:
+        if (number := value if type(value) is float else _as_number(value)) is None:
+            stream.skipped.add("text", name)
+        else:
+            stream.add(feature_name(name), time, number)
+            stream.deliveries.append(delivery)
+
+
+def _as_number(value: Any) -> float | None:
+    if value is None:
+        return math.nan
+    if isinstance(value, str) and (word := value.strip().lower()) in _WORDS:
+        return _WORDS[word]
+    with suppress(ValueError, OverflowError):
+        return None if isinstance(value, str) and "_" in value else float(value)
+    return None
+
+
+def _delivery(message: Message) -> int:
+    """A broker repeats a message under the same packet id, and reuses that id once it is acknowledged."""
+    if not message.packet_id:
+        return 0
+    number = message.packet_id << 32 | zlib.crc32(message.payload, zlib.crc32(message.topic.encode()))
+    return -number if message.is_repeat else number

@@ -1,0 +1,101 @@
+"""OTLP metrics: a stream for each resource, and a feature for each series of a gauge or a sum."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from eigenstream.errors import InputError
+from eigenstream.formats.samples.names import braces, fit, pair
+from eigenstream.formats.samples.otlp_json import parse_request
+from eigenstream.formats.samples.patterns import matcher
+from eigenstream.formats.samples.samples import MAX_SERIES_NAME, Decoded, Samples, check_counts
+
+_CUMULATIVE = (2, "AGGREGATION_TEMPORALITY_CUMULATIVE")
+_NO_RECORDED_VALUE = 1
+
+_SERVICE = ("service.namespace", "service.name")
+_PLACE = (
+    *("host.name", "k8s.cluster.name", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name"),
+    *("container.name", "deployment.environment", "deployment.environment.name", "service.instance.id"),
+)
+# These only describe a resource, and may change with a release. Any other attribute tells resources apart.
+_DESCRIPTIONS = (
+    *("telemetry.*", "os.*", "cloud.*", "*.version", "process.command*", "process.executable.path"),
+    *("host.arch", "host.type", "host.ip", "host.mac", "host.cpu.*", "host.image.*", "container.image.*"),
+)
+_WHEREABOUTS = ("service.*", "host.*", "k8s.*", "container.*", "process.*")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def decode_otlp(data: bytes, *, is_json: bool) -> Decoded:
+    try:
+        request: Any = parse_request(data) if is_json else ExportMetricsServiceRequest.FromString(data)
+        return _read(request)
+    except (DecodeError, ValueError, RecursionError, OverflowError) as error:
+        if isinstance(error, InputError):
+            raise
+        form = f"JSON ({error})" if is_json else "protobuf"
+        raise InputError(f"The body is not an OTLP metrics request in {form}.") from error
+
+
+def _read(request: Any) -> Decoded:
+    decoded, count = Decoded("otlp"), 0
+    check_counts(0, len(request.resource_metrics))
+    for each in request.resource_metrics:
+        stream = _stream_of(decoded, dict(_attributes(each.resource.attributes)))
+        for metric in (metric for scope in each.scope_metrics for metric in scope.metrics):
+            if kind := metric.WhichOneof("data"):
+                data = getattr(metric, kind)
+                check_counts(count := count + len(data.data_points))
+                _add_metric(stream, fit(metric.name, MAX_SERIES_NAME // 4), kind, data)
+    return decoded
+
+
+def _stream_of(decoded: Decoded, attributes: dict[str, str]) -> Samples:
+    known = [key for key in (*_SERVICE, *_PLACE) if key in attributes]
+    # Without a service, the resource may be a process or a node, which only its whereabouts name.
+    is_description = matcher(_DESCRIPTIONS + _WHEREABOUTS * ("service.name" in attributes))
+    others = [key for key in sorted(attributes) if key not in known and not is_description(key)]
+    labels = {key: attributes[key] for key in (*known, *others)}
+    service = ".".join(value for key, value in labels.items() if key in _SERVICE)
+    place = ",".join(value for key, value in labels.items() if key not in _SERVICE)
+    stream = decoded.stream("@".join(filter(None, (service, place))) or "unknown_service", labels)
+    stream.is_transient = "process.pid" in labels or bool(
+        _UUID.fullmatch(labels.get("service.instance.id", ""))
+    )
+    return stream
+
+
+def _add_metric(stream: Samples, name: str, kind: str, data: Any) -> None:
+    if kind not in ("gauge", "sum"):
+        return stream.skipped.add("histogram", name, len(data.data_points))
+    if kind == "sum" and data.is_monotonic and data.aggregation_temporality in _CUMULATIVE:
+        name = name.removesuffix("_total") + "_total"  # as in Prometheus; the detector then takes its rate
+    for point in data.data_points:
+        series = name + braces([pair(*each) for each in _attributes(point.attributes)])
+        field, time = point.WhichOneof("value"), point.time_unix_nano / 10**9
+        if time and point.flags & _NO_RECORDED_VALUE:
+            stream.add(series, time, None)
+        elif time and field:
+            stream.add(series, time, float(getattr(point, field)))
+        else:
+            stream.skipped.add("malformed", series)
+    return None
+
+
+def _attributes(attributes: Iterable[Any]) -> list[tuple[str, str]]:
+    return [(each.key, each.value.string_value or _as_text(each.value)) for each in attributes]
+
+
+def _as_text(value: Any) -> str:
+    match kind := value.WhichOneof("value"):
+        case "array_value":
+            return ",".join(map(_as_text, value.array_value.values))
+        case "bool_value":
+            return str(value.bool_value).lower()
+        case "string_value" | "int_value" | "double_value":
+            return str(getattr(value, kind))
+    return ""
