@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from eigenstream.detection.snapshot import Snapshot as Snapshot
     from eigenstream.detection.snapshot import load as load
     from eigenstream.models.autoencoder import Autoencoder as Autoencoder
-    from eigenstream.models.cca import CCA as CCA
+    from eigenstream.models.cca import CanonicalCorrelation as CanonicalCorrelation
     from eigenstream.models.conv_autoencoder import ConvAutoencoder as ConvAutoencoder
     from eigenstream.models.curvilinear import Curvilinear as Curvilinear
     from eigenstream.models.ica import ICA as ICA
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Autoencoder": "models.autoencoder",
-    "CCA": "models.cca",
+    "CanonicalCorrelation": "models.cca",
     "ConvAutoencoder": "models.conv_autoencoder",
     "Curvilinear": "models.curvilinear",
     "ICA": "models.ica",

@@ -11,9 +11,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from eigenstream import (
-    CCA,
     ICA,
     Autoencoder,
+    CanonicalCorrelation,
     ConvAutoencoder,
     Curvilinear,
     IncrementalPCA,
@@ -38,7 +38,7 @@ MODELS = {
     "kernel_pca": KernelPCA(n_landmarks=16, buffer_size=100),
     "ica": ICA(buffer_size=100, half_life=200),
     "curvilinear": Curvilinear(n_landmarks=16, buffer_size=100),
-    "cca": CCA(),
+    "cca": CanonicalCorrelation(),
     "conv_autoencoder": ConvAutoencoder(window=4, channels=4, **NETWORK),
 }
 ROWS = low_rank(400, 6, 3) * [1, 10, 100, 1, 1, 0.01] + 50
@@ -70,7 +70,7 @@ def test_every_registered_model_is_under_contract():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks(model):
     exempt, repeats = {}, "check_sample_weight_equivalence_on_dense_data"
-    if isinstance(model, CCA):
+    if isinstance(model, CanonicalCorrelation):
         exempt[repeats] = "The check has more features than rows, where CCA has no single answer."
     elif not isinstance(model, IncrementalPCA):
         exempt[repeats] = "Weights are chances of being drawn."
@@ -158,8 +158,8 @@ def test_uniformly_small_or_large_weights_still_teach(model, weight):
 
 
 def test_memory_is_bounded(model):
-    early = len(saved(feed(model, ROWS)))
-    assert len(saved(feed(model, np.tile(ROWS, (8, 1)), 400))) < 1.2 * early
+    early = len(saved(feed(model, ROWS, 400)))
+    assert len(saved(feed(model, np.tile(ROWS, (8, 1)), 800))) < 1.2 * early
 
 
 def test_dataframes_keep_their_names(model):

@@ -50,3 +50,10 @@ def parabola():
     steps = np.linspace(-2, 2, 161)
     points = np.column_stack([steps, steps**2])
     return points[::2], points[1::2]
+
+
+def decaying(n_rows, n_features, seed=0):
+    """Variance that falls off slowly, as in images, so that no number of components is plainly right."""
+    random, rank = np.random.default_rng(seed), min(n_features, 400)
+    mixing = random.normal(size=(rank, n_features)) / np.arange(1, rank + 1)[:, None] ** 0.6
+    return random.normal(size=(n_rows, rank)) @ mixing + 0.2 * random.normal(size=(n_rows, n_features))

@@ -60,7 +60,7 @@ class Autoencoder(NeuralReducer):
         noise: float = 0.0,
         masking: float = 0.0,
         sparsity: float | None = None,
-        sparsity_weight: float = 0.1,
+        sparsity_weight: float = 1.0,
         contraction: float = 0.0,
         l1: float = 0.0,
         l2: float = 0.0,
@@ -243,8 +243,11 @@ class Autoencoder(NeuralReducer):
         super()._load(state)
 
 
-def _sparsity_penalty(codes: Array, target: float) -> Array:
-    """The divergence of each unit's mean activity from the target, plus a push towards all or nothing."""
-    activity = codes.mean(0).clip(1e-6, 1 - 1e-6)
-    divergence = -(target * activity.log() + (1 - target) * (1 - activity).log())
-    return divergence.sum() + (codes * (1 - codes)).mean()
+def _sparsity_penalty(codes: Array, share: float) -> Array:
+    """Cross-entropy against each unit firing on its strongest share of rows only (Goh, Thome and Cord, 2010).
+
+    A penalty on mean activity is not enough: units then hover near the share, and never fire.
+    """
+    ranks = codes.detach().argsort(dim=0, descending=True, stable=True).argsort(dim=0)
+    wanted = (share * len(codes) - ranks).clip(0, 1)
+    return -(wanted * (codes + 1e-6).log() + (1 - wanted) * (1 + 1e-6 - codes).log()).mean()

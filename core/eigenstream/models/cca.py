@@ -16,7 +16,7 @@ from eigenstream.models.options import CCAOptions
 from eigenstream.models.solvers import orient, whitener
 
 
-class CCA(MappedReducer):
+class CanonicalCorrelation(MappedReducer):
     """Finds the mixtures of two groups of features that move together most, such as load and temperatures.
 
     Equal to the batch solution (Hotelling, 1936), at O(d^3) a batch. A code is the left group's

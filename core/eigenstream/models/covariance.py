@@ -90,6 +90,8 @@ class Covariance:
                 self.factor = shrink(self.factor / scale, rank, random) * scale
 
     def _scatter(self) -> Floats:
+        if self.matrix is not None and not len(self.factor):
+            return self.matrix_decay * self.matrix
         scatter = self.factor.T @ self.factor
         if self.matrix is not None:
             scatter += self.matrix if self.matrix_decay == 1 else self.matrix_decay * self.matrix
@@ -103,8 +105,8 @@ class Covariance:
         """The covariance matrix of `rows / scale`. A sketch knows only its diagonal and its leading part."""
         scatter = self._scatter()
         np.fill_diagonal(scatter, self.moments.squares)
-        scatter /= scale * self.moments.degrees_of_freedom
-        scatter /= scale[:, None]
+        scatter *= 1 / (scale * self.moments.degrees_of_freedom)
+        scatter *= 1 / scale[:, None]
         return scatter
 
     def spectrum(self, scale: Floats, rank: int | None = None) -> Spectrum:

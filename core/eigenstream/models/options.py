@@ -34,7 +34,7 @@ class AutoencoderOptions(Options):
     noise: float = Field(0.0, ge=0, le=10, description="Denoising: deviation of noise added to inputs.")
     masking: float = Field(0.0, ge=0, lt=1, description="Denoising: share of inputs that are blanked.")
     sparsity: Share | None = Field(None, description="Sparse: share of rows on which a code unit fires.")
-    sparsity_weight: float = Field(0.1, gt=0, le=1000, description="Weight of the sparsity penalty.")
+    sparsity_weight: float = Field(1.0, gt=0, le=1000, description="Weight of the sparsity penalty.")
     contraction: Penalty = Field(0.0, description="Contractive: weight of the encoder's squared Jacobian.")
     l1: Penalty = Field(0.0, description="Penalty on the weights' absolute values.")
     l2: Penalty = Field(0.0, description="Penalty on the weights' squares.")

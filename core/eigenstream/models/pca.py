@@ -1,6 +1,6 @@
 """Principal component analysis from running moments."""
 
-from numbers import Integral
+import dataclasses
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from eigenstream.models.base import Reducer
 from eigenstream.models.covariance import Covariance
 from eigenstream.models.moments import Moments, age_weights
 from eigenstream.models.options import PCAOptions, Solver
-from eigenstream.models.solvers import Spectrum, orient
+from eigenstream.models.solvers import Spectrum, is_few, orient
 
 WIDEST_EXACT = 1024
 """Beyond this many features, the `auto` solver keeps a sketch."""
@@ -21,6 +21,16 @@ WIDEST_EXACT = 1024
 _DEFAULT_RANK = 64  # of a sketch whose size n_components leaves open, and of a saved spectrum
 _ANCHOR_SHARE = 1 / 3  # signs are anchored again once this share of the weight is new
 _NEGLIGIBLE = 1e-12  # of the total variance
+_BLOCK_CELLS = 2**13
+_SAFE_SQUARES = 1e280  # rows below this cannot overflow when they are merged
+
+
+@dataclasses.dataclass(slots=True)
+class _View:
+    """What reading has worked out since the last batch."""
+
+    covariance: Covariance | None = None
+    spectra: dict[int, Spectrum] = dataclasses.field(default_factory=dict)
 
 
 class IncrementalPCA(Reducer):
@@ -79,30 +89,66 @@ class IncrementalPCA(Reducer):
         )
 
     def _start(self, n_features: int) -> None:
-        self._covariance = self._empty_covariance()
         self._frozen: tuple[Floats, Spectrum] | None = None
         self._anchors: NDArray[np.float32] | None = None
         self._unanchored_weight = 0.0
-        self._spectra: dict[int, Spectrum] = {}
+        self._settle(self._empty_covariance())
+
+    def _settle(self, covariance: Covariance) -> None:
+        self._settled, self._frozen = covariance, None
+        self._waiting: list[Floats] = []
+        self._n_waiting = 0
+        self._view = _View()
+        # Merging costs about the same for one row as for a block, so small batches wait for each other.
+        block = max(_BLOCK_CELLS // self.n_features_in_, min(self.n_features_in_, 256) * self.is_exact)
+        self._room = min(block, covariance.weight / 8)
 
     def _freeze(self, moments: Moments, scale: Floats, spectrum: Spectrum) -> None:
         """Answer from a given spectrum, with no scatter behind it, until there is more to learn."""
         self._start(self.n_features_in_)
-        self._covariance.moments, self._frozen = moments, (scale, spectrum)
+        self._settled.moments, self._frozen = moments, (scale, spectrum)
         self._anchor_signs()
 
     def _thawed(self) -> Covariance:
         if self._frozen is None:
             return self._covariance
-        return self._covariance.resume(self._covariance.moments, self._frozen[1], self._frozen[0])
+        return self._settled.resume(self._settled.moments, self._frozen[1], self._frozen[0])
+
+    @property
+    def _covariance(self) -> Covariance:
+        """Of all the rows. Those that wait are merged into a copy, so that reading changes nothing."""
+        if self._view.covariance is None:
+            self._view.covariance = self._merged(self._settled, self._waiting)[0]
+        return self._view.covariance
+
+    def _merged(
+        self, covariance: Covariance, batches: list[Floats], weights: Floats | None = None
+    ) -> tuple[Covariance, float]:
+        """A copy with these batches, and the factor by which they aged it. `weights` are for the last rows."""
+        if not batches:
+            return covariance, 1.0
+        rows = batches[0] if len(batches) == 1 else np.concatenate(batches)
+        if weights is not None:
+            weights = np.concatenate([np.ones(len(rows) - len(weights)), weights])
+        weights, decay = age_weights(weights, len(rows), self.half_life)
+        merged = dataclasses.replace(covariance)
+        merged.update(rows, weights, decay, None if self.standardize else 1.0)
+        return merged, decay
 
     def _learn(self, rows: Floats, weights: Floats | None) -> None:
-        covariance = self._thawed()
-        weights, decay = age_weights(weights, len(rows), self.half_life)
-        anchored_weight = decay * (covariance.weight - self._unanchored_weight)
-        covariance.update(rows, weights, decay, None if self.standardize else 1.0)
-        self._covariance, self._frozen, self._spectra = covariance, None, {}
-        self._unanchored_weight = covariance.weight - anchored_weight
+        if (
+            weights is None
+            and self._n_waiting + len(rows) < self._room
+            and np.vdot(rows, rows) < _SAFE_SQUARES
+        ):
+            self._waiting.append(rows.copy())
+            self._n_waiting += len(rows)
+            self._view = _View()
+            return
+        earlier = self._thawed() if self._frozen else self._settled
+        covariance, decay = self._merged(earlier, [*self._waiting, rows], weights)
+        self._settle(covariance)
+        self._unanchored_weight = covariance.weight - decay * (earlier.weight - self._unanchored_weight)
         if self._unanchored_weight >= _ANCHOR_SHARE * covariance.weight:
             self._anchor_signs()
 
@@ -124,10 +170,10 @@ class IncrementalPCA(Reducer):
             covariance = sketch.resume(
                 covariance.moments, self.spectrum_.leading(self._sketch_rank), self.scale_
             )
-        self._covariance, self._frozen, self._spectra = covariance.select(source, mean, variance), None, {}
+        self._resize(len(source))
+        self._settle(covariance.select(source, mean, variance))
         if self._anchors is not None:
             self._anchors = take_features(self._anchors, source)
-        self._resize(len(source))
 
     @property
     def is_exact(self) -> bool:
@@ -137,13 +183,13 @@ class IncrementalPCA(Reducer):
     def _count(self) -> int | None:
         return (
             min(int(self.n_components), self.n_features_in_)
-            if isinstance(self.n_components, Integral)
+            if isinstance(self.n_components, (int, np.integer))
             else None
         )
 
     @property
     def _sketch_rank(self) -> int:
-        if isinstance(self.n_components, Integral):
+        if isinstance(self.n_components, (int, np.integer)):
             return int(self.n_components) + max(int(self.n_components) // 4, 16)
         return _DEFAULT_RANK
 
@@ -154,19 +200,19 @@ class IncrementalPCA(Reducer):
 
     @property
     def _leading(self) -> Spectrum:
-        """At least the components. A few eigenvectors of a large matrix cost a third as much as all."""
+        """At least the components. A few eigenvectors of a large matrix cost far less than all."""
         count = self._count
-        if count is not None and max(count, 8) < self.n_features_in_ // 8:
+        if count is not None and is_few(count, self.n_features_in_):
             return self._decompose(count)
         return self.spectrum_
 
     def _decompose(self, rank: int) -> Spectrum:
         if self._frozen is not None:
             return self._frozen[1]
-        if rank not in self._spectra:
+        if rank not in self._view.spectra:
             variances, directions, total = self._covariance.spectrum(self.scale_, rank)
-            self._spectra[rank] = Spectrum(variances, orient(directions, self._anchors), total)
-        return self._spectra[rank]
+            self._view.spectra[rank] = Spectrum(variances, orient(directions, self._anchors), total)
+        return self._view.spectra[rank]
 
     @property
     def n_components_(self) -> int:
@@ -234,14 +280,14 @@ class IncrementalPCA(Reducer):
     def nbytes(self) -> int:
         if not self.is_fitted:
             return 0
-        return self._covariance.nbytes + sum(
-            spectrum.directions.nbytes for spectrum in self._spectra.values()
-        )
+        spectra = sum(spectrum.directions.nbytes for spectrum in self._view.spectra.values())
+        return self._settled.nbytes + 8 * self._n_waiting * self.n_features_in_ + spectra
 
     def _save(self, training: bool) -> State:
         if training and self._frozen is None:
             anchors = {"anchors": self._anchors, "unanchored_weight": self._unanchored_weight}
-            return {"covariance": self._covariance.get_state()} | anchors
+            waiting = np.concatenate([np.empty((0, self.n_features_in_)), *self._waiting])
+            return {"covariance": self._settled.get_state(), "waiting": waiting} | anchors
         spectrum = self._leading.leading(max(self.n_components_, _DEFAULT_RANK))
         return {
             "moments": self._covariance.moments.get_state(),
@@ -254,12 +300,10 @@ class IncrementalPCA(Reducer):
         if "covariance" in state:
             self._anchors = shaped(state["anchors"], -1, width, dtype=np.float32)
             self._unanchored_weight = float(state["unanchored_weight"])
-            self._covariance, self._frozen, self._spectra = (
-                Covariance.from_state(state["covariance"]),
-                None,
-                {},
-            )
-            shaped(self._covariance.mean, width)
+            self._settle(Covariance.from_state(state["covariance"]))
+            shaped(self._settled.mean, width)
+            self._n_waiting = len(waiting := shaped(state["waiting"], -1, width))
+            self._waiting = [waiting] if len(waiting) else []
             return
         scale, spectrum = shaped(state["scale"], width), Spectrum.from_state(state["spectrum"], width)
         if scale.min() <= 0 or len(spectrum.variances) < (self._count or 1):

@@ -27,7 +27,7 @@ CLASS_NAMES = {
     "kernel_pca": "KernelPCA",
     "ica": "ICA",
     "curvilinear": "Curvilinear",
-    "cca": "CCA",
+    "cca": "CanonicalCorrelation",
     "conv_autoencoder": "ConvAutoencoder",
 }
 OPTIONAL = tuple(name for name in CLASS_NAMES if name not in ("pca", "autoencoder"))

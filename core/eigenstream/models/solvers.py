@@ -1,5 +1,6 @@
 """Eigenvectors of a scatter matrix, whole or given as `factor.T @ factor`."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,8 +9,7 @@ from numpy.typing import NDArray
 from eigenstream.batch import Floats
 from eigenstream.models.arrays import shaped
 
-_POWER_STEPS = 30
-_POWER_TOLERANCE = 1e-9
+_POWER_STEPS = 3  # for each block, which carries on where the last one stopped
 
 
 class Spectrum(NamedTuple):
@@ -45,16 +45,32 @@ class Spectrum(NamedTuple):
 
 def decompose_matrix(scatter: Floats, rank: int) -> tuple[Floats, Floats]:
     """The `rank` largest eigenvalues, and their eigenvectors as rows."""
-    size = len(scatter)
-    if rank < size // 8:
-        import scipy.linalg  # slow to import, and narrow streams never get here
-
-        values, vectors = scipy.linalg.eigh(
-            scatter, subset_by_index=(size - rank, size - 1), check_finite=False
-        )
-    else:
-        values, vectors = np.linalg.eigh(scatter)
+    values, vectors = _lanczos(scatter, rank) if is_few(rank, len(scatter)) else np.linalg.eigh(scatter)
     return np.maximum(values[::-1][:rank], 0.0), np.ascontiguousarray(vectors.T[::-1][:rank])
+
+
+def is_few(rank: int, size: int) -> bool:
+    """Whether it is quicker to find this many eigenvectors than all of them."""
+    return max(rank, 8) <= size // 16
+
+
+def _lanczos(scatter: Floats, rank: int) -> tuple[Floats, Floats]:
+    """At least `rank` leading eigenpairs, ascending, to machine precision."""
+    # SciPy is slow to import, and narrow streams never get here.
+    from scipy.linalg import blas, lapack
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    trace = float(np.trace(scatter)) or 1.0  # divided out, as ARPACK's tolerance has an absolute floor
+    operator = LinearOperator(scatter.shape, lambda x: blas.dsymv(1 / trace, scatter.T, x), dtype=np.float64)
+    with suppress(ArpackError):  # a matrix of zeros, or a spectrum too flat to converge soon
+        values, vectors = eigsh(operator, rank, which="LA", maxiter=30, rng=0)
+        # Lanczos can miss one copy of a repeated eigenvalue. If nothing larger than the least found is left,
+        # `least - (scatter - found)` is positive definite, which a Cholesky factorisation proves.
+        margin = blas.dsyrk(1.0, vectors * np.sqrt(np.abs(values)), -1 / trace, scatter.T, lower=True)
+        margin[np.diag_indices_from(margin)] += values[0] + 1e-13
+        if lapack.dpotrf(margin, lower=True, clean=False, overwrite_a=True)[1] == 0:
+            return values * trace, vectors
+    return np.linalg.eigh(scatter)
 
 
 def decompose_factor(factor: Floats, rank: int) -> tuple[Floats, Floats]:
@@ -80,28 +96,21 @@ def shrink_power(factor: Floats, rank: int, random: np.random.Generator) -> Floa
     """The same by power iteration, one direction at a time, each started from its previous value."""
     gram = factor @ factor.T
     gram /= np.trace(gram) or 1.0
-    starts = np.eye(rank, len(gram)) + random.standard_normal((rank, len(gram))) / len(gram)
-    found = np.empty((0, len(gram)))
-    for start in starts:
-        vector = _iterate(gram, start - found @ start @ found)
-        found = np.vstack([found, vector])
-        image = gram @ vector
-        if (value := vector @ image) > 1e-15:
-            gram -= np.outer(image, image / value)  # deflation
-    shrunk: Floats = np.linalg.qr(found.T)[0].T @ factor
-    return shrunk
+    basis = np.eye(rank, len(gram)) + random.standard_normal((rank, len(gram))) / len(gram)
+    for count, vector in enumerate(basis):
+        found = basis[:count]
+        for _ in range(_POWER_STEPS):
+            image = _deflate(gram @ vector, found)
+            if image @ image < 1e-28:
+                break  # the directions found so far hold all the variance
+            vector[:] = image / np.sqrt(image @ image)
+        vector[:] = _deflate(vector, found)
+        vector /= np.sqrt(vector @ vector)
+    return basis @ factor
 
 
-def _iterate(gram: Floats, start: Floats) -> Floats:
-    vector: Floats = start / np.sqrt(start @ start)
-    for _ in range(_POWER_STEPS):
-        image = gram @ vector
-        if (length := np.sqrt(image @ image)) < 1e-14:
-            break
-        previous, vector = vector, image / length
-        if previous @ vector > 1 - _POWER_TOLERANCE:
-            break
-    return vector
+def _deflate(vector: Floats, found: Floats) -> Floats:
+    return vector - found @ vector @ found
 
 
 def whitener(covariance: Floats, rank: int | None = None) -> Floats:
