@@ -135,7 +135,8 @@ def combine(stream: str, own: Mapping[str, Any], rules: Iterable[Rule]) -> Strea
     if labels:
         merged["labels"] = labels | own.get("labels", {})
     if "maintenance" in merged:
-        merged["maintenance"] = [window for layer in layers for window in layer.get("maintenance", ())]
+        windows = (window for layer in layers for window in layer.get("maintenance", ()))
+        merged["maintenance"] = list({(each["start"], each["end"]): each for each in windows}.values())
     try:
         return parse_settings(msgspec.json.encode(merged))
     except ValidationError as error:

@@ -10,6 +10,12 @@ from typing import Literal
 PARTITIONS = 32  # part of the stored format
 HOME = 0  # the partition that also holds what belongs to no stream
 
+# Chosen so that partition n falls in the nth 32nd of a cluster's slots, and nodes get even shares.
+_SALTS = (
+    *(41, 73, 32, 102, 52, 60, 21, 13, 2, 43, 51, 63, 53, 0, 42, 70),
+    *(1, 71, 63, 51, 3, 71, 30, 142, 51, 0, 22, 10, 73, 41, 13, 21),
+)
+
 WORK_CHANNEL = "es:work"  # a partition's queue is no longer empty
 COMMIT_CHANNEL = "es:commit"  # streams, one a line, whose results were just written
 STAGED_CHANNEL = "es:staged"  # a partition has new samples
@@ -55,7 +61,7 @@ def partition_of(stream: str) -> int:
 
 
 def prefix(partition: int) -> str:
-    return f"es:{{{partition}}}:"
+    return f"es:{{{partition}:{_SALTS[partition]}}}:"
 
 
 def of_stream(kind: StreamKey, stream: str) -> str:

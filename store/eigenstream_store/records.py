@@ -79,6 +79,7 @@ class Status(Struct):
     pace: Pace = field(default_factory=Pace)
     open_incidents: list[IncidentRecord] = field(default_factory=list)
     next_incident_number: int = 0
+    last_incident_row: int = -1
     error: str | None = None
 
     def minute_peak(self, now: float) -> float | None:

@@ -92,7 +92,9 @@ def test_rules_reach_present_and_future_streams(api, stream):
         "labels": {"role": "web"},
         "settings": {"n_components": 2, "maintenance": [window]},
     }
-    api.put(f"{path_of(stream)}-old", json={"labels": {"role": "web"}, "maintenance": [window]})
+    api.put(
+        f"{path_of(stream)}-old", json={"labels": {"role": "web"}, "maintenance": [{"start": 1, "end": 2}]}
+    )
     api.put(f"{path_of(stream)}-other", json={"labels": {"role": "db"}})
 
     assert api.put(f"/v1/rules/{stream}", json=rule).json() == {"streams_changed": 1}

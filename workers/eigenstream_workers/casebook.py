@@ -28,13 +28,14 @@ class Casebook:
     def record(self, incidents: Iterable[Incident], span: Span | None = None) -> None:
         for incident in incidents:
             known = self._find(incident.number)
-            if known is None and incident.number < self._status.next_incident_number:
+            if known is None and self._is_closed(incident):
                 continue  # replay under another release reopened it, and what was committed stands
             record = self._describe(incident, known, span)
             if known is None:
                 self._status.next_incident_number = incident.number + 1
                 known = self._open(replace(record, state="open", resolved_at=None, resolution=None))
             self._update(known, record)
+            self._status.last_incident_row = max(self._status.last_incident_row, incident.last_row)
 
     def drop_all_but(self, incidents: Iterable[Incident]) -> None:
         """Resolve the records that the detector does not know, as it would never end them."""
@@ -68,6 +69,12 @@ class Casebook:
     def judge_silence(self, verdict: Verdict) -> None:
         if known := self.silence:
             self._update(known, replace(known, verdict=verdict))
+
+    def _is_closed(self, incident: Incident) -> bool:
+        status = self._status
+        return (
+            incident.number < status.next_incident_number and incident.first_row <= status.last_incident_row
+        )
 
     def _find(self, number: int | None) -> IncidentRecord | None:
         return next((each for each in self._status.open_incidents if each.number == number), None)

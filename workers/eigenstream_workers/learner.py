@@ -14,6 +14,7 @@ from eigenstream_store.leases import RENEW_EVERY_S, Lease, Leases
 from eigenstream_store.store import Store
 from eigenstream_workers.allowance import SQUEEZE_ABOVE, Allowance
 from eigenstream_workers.assembler import Assembler
+from eigenstream_workers.groups.pooler import Pooler
 from eigenstream_workers.partition import Partition
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,8 @@ class Learner:
 
     async def run(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
-            chores = [group.create_task(chore()) for chore in (self._renew, self._dispatch, self._tidy)]
+            pool = Pooler(self._store, self._leases).run
+            chores = [group.create_task(chore()) for chore in (self._renew, self._dispatch, self._tidy, pool)]
             await stop.wait()
             for partition in self._partitions.values():
                 partition.ask_to_stop(SHUT_DOWN_S)

@@ -12,6 +12,7 @@ from eigenstream_store.entries import Entry
 from eigenstream_store.records import SnapshotSummary, Status
 
 SAVE_AFTER_S = 3600
+SAVE_AFTER_ROWS = 8192  # bounds the time that a takeover spends replaying one stream
 SNAPSHOT_EVERY_S = 1.0  # while a stream has a backlog; otherwise every change is published
 
 
@@ -31,9 +32,8 @@ class Unsaved:
         return self.row_bytes + self.order_bytes + (self.batches + len(self.orders)) * ENTRY_OVERHEAD_BYTES
 
     def is_due(self, checkpoint_bytes: int) -> bool:
-        return self.bytes >= checkpoint_bytes or (
-            self.bytes > 0 and time.monotonic() - self.since > SAVE_AFTER_S
-        )
+        is_old = self.bytes > 0 and time.monotonic() - self.since > SAVE_AFTER_S
+        return is_old or self.rows >= SAVE_AFTER_ROWS or self.bytes >= checkpoint_bytes
 
     def add(self, entries: Sequence[Entry], rows: int) -> None:
         self.rows += rows

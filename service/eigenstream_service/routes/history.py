@@ -114,7 +114,8 @@ def _explain(
     if len(chosen):
         explanation = snapshot.explain(batch_for(snapshot, page.span.batch))
         errors = explanation.errors[np.ix_(chosen, columns)]
-        worst = np.sort(np.argsort(-np.nansum(errors, axis=0), kind="stable")[:top])
+        # Errors are compressed, so in a plain sum a short fault would lose to a slightly noisy feature.
+        worst = np.sort(np.argsort(-np.nansum(errors**4, axis=0), kind="stable")[:top])
         columns, errors = columns[worst], errors[:, worst]
         cells = (chosen[peaks(errors, points or len(chosen))], columns)
         matrices = {name: getattr(explanation, name)[cells].tolist() for name in matrices}
