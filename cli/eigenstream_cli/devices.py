@@ -45,15 +45,15 @@ def _pump(demand: Floats, weather: Floats, worn_bearing: Floats) -> dict[str, tu
         "pressure_bar": (0.8 + 4.2 * speed**2, 0.03),
         "power_kw": (power, 0.12),
         "water_temp_c": (water, 0.05),
-        "bearing_temp_c": (water + 18 + 1.1 * power + 6 * worn_bearing, 0.25),
-        "vibration_mm_s": (0.9 + 2.2 * speed**2 + 0.9 * worn_bearing, 0.04),
+        "bearing_temp_c": (water + 18 + 1.1 * power + 14 * worn_bearing, 0.25),
+        "vibration_mm_s": (0.9 + 2.2 * speed**2 + 3.5 * worn_bearing, 0.04),
     }
 
 
 def _chiller(load: Floats, weather: Floats, fouling: Floats) -> dict[str, tuple[Floats, float]]:
     """A fouled condenser runs hotter and at a higher pressure, and the compressor has to work harder."""
     cooling, outside = 150 + 250 * load, 24 + 6 * weather
-    condensing = outside + 5 + cooling / 40 + 3.5 * fouling
+    condensing = outside + 5 + cooling / 40 + 9 * fouling
     return {
         "cooling_kw": (cooling, 2),
         "outside_temp_c": (outside, 0.08),
@@ -69,13 +69,13 @@ def _web_server(traffic: Floats, page_size: Floats, slow_disk: Floats) -> dict[s
     """Latency climbs ever more steeply as the processor fills up."""
     requests = 300 + 900 * traffic
     busy = 0.05 + requests / 1700
-    latency = 12 / (1 - busy) + 14 * slow_disk
+    latency = 12 / (1 - busy) + 40 * slow_disk
     return {
         "requests_per_s": (requests, 9),
         "cpu_percent": (100 * busy, 0.9),
         "memory_gb": (5.2 + requests / 600, 0.03),
         "latency_ms": (latency, 0.7),
-        "disk_wait_ms": (1.5 + 3 * busy + 2 * slow_disk, 0.08),
+        "disk_wait_ms": (1.5 + 3 * busy + 6 * slow_disk, 0.08),
         "network_mbit_s": (requests * (0.2 + 0.08 * page_size), 3),
     }
 

@@ -1,6 +1,7 @@
 """The argument and options of every command that reads files."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -14,10 +15,21 @@ from eigenstream_cli.options import option
 if TYPE_CHECKING:
     from eigenstream.formats.files import FileOptions, Recording
 
+
+class _Phrase(click.types.StringParamType):
+    envvar_list_splitter = ";"  # by default a variable would be split at spaces, which names often have
+
+
 _OPTIONS = [
     click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path)),
-    option("--exclude", multiple=True, metavar="A,B", help="Columns or tags to leave out."),
-    option("--missing", multiple=True, metavar="TEXT", help="Marks a missing reading, such as -9999."),
+    option("--exclude", multiple=True, type=_Phrase(), metavar="A,B", help="Columns or tags to leave out."),
+    option(
+        "--missing",
+        multiple=True,
+        type=_Phrase(),
+        metavar="TEXT",
+        help="Marks a missing reading, such as -9999.",
+    ),
     option("--time-column", metavar="NAME", help="The column of times, if the wrong one is found."),
     option("--time-zone", metavar="ZONE", help="Of times that name none, such as Europe/Berlin. Else UTC."),
     option("--time-format", metavar="FORMAT", help='For an unusual spelling, such as "%d.%m.%Y %Hh%M".'),
@@ -45,9 +57,8 @@ def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
         given = {
             field.name: arguments.pop(field.name) for field in fields(FileOptions) if field.name != "label"
         }
-        given["exclude"] = tuple(
-            name for names in given["exclude"] for name in names.split(",") if name.strip()
-        )
+        names = re.split(",(?! )", ",".join(given["exclude"]))  # "Flow, m3/h" is one name
+        given["exclude"] = tuple(filter(str.strip, names))
         return command(options=FileOptions(**given), **arguments)
 
     return functools.reduce(lambda function, add: add(function), reversed(_OPTIONS), with_options)

@@ -103,6 +103,10 @@ def test_a_column_names_the_streams(send, api, stream):
     assert len(stored(api, f"{stream}.1")) == 300
 
 
+def test_exclude_takes_lists_and_names_with_commas(send):
+    assert "of 1 feature " in send(FRAME.assign(**{"Flow, m3/h": 1}), "--exclude", "a,Flow, m3/h").output
+
+
 def test_no_service(send):
     result = send(FRAME, url=f"http://127.0.0.1:{free_port()}")
     assert result.exit_code == 1

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from eigenstream.errors import InputError
 from eigenstream.formats.body import decode_body
-from eigenstream_client import InvalidInputError
+from eigenstream_client import InvalidInputError, encoding
 from eigenstream_client.encoding import JSON, NPY, Table
 
 T = 1798884000
@@ -39,10 +39,12 @@ ROWS = [
         (Table.of(pd.DataFrame(VALUES, TIMES), NAMES), NPY),
     ],
 )
-def test_every_table_arrives_the_same(table, media_type):
+@pytest.mark.parametrize("is_bulk", [False, True])
+def test_every_table_arrives_the_same(table, media_type, is_bulk, monkeypatch):
+    monkeypatch.setattr(encoding, "_NPY_CELLS", 0 if is_bulk else 100)
     [body] = table.bodies()
     batch = decode_body(*body)
-    assert (body[1], list(batch.features)) == (media_type, NAMES)
+    assert (body[1], list(batch.features)) == (media_type if is_bulk else JSON, NAMES)
     assert_array_equal(batch.values, VALUES)
     assert_array_equal(batch.timestamps, [T, T + 1])
 
@@ -62,7 +64,8 @@ def test_one_row(row):
         ((np.empty((0, 2)), NAMES), "no rows"),
     ],
 )
-def test_the_service_can_name_what_is_wrong(arguments, message):
+def test_the_service_can_name_what_is_wrong(arguments, message, monkeypatch):
+    monkeypatch.setattr(encoding, "_NPY_CELLS", 0)
     with pytest.raises(InputError, match=message):
         decode_body(*Table.of(*arguments).body())
 

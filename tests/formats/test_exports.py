@@ -91,10 +91,20 @@ def test_a_column_names_the_stream(read, save):
         assert_equal(batches[name], frame)
 
 
-def test_devices_are_not_mixed_unasked(read):
-    export = pd.concat([table().assign(host="web"), table(seed=1).assign(host="db")])
+@pytest.mark.parametrize("hosts", [("web", "db"), (1, 2)])
+@pytest.mark.parametrize("as_tags", [False, True])
+def test_devices_are_not_mixed_unasked(read, hosts, as_tags):
+    export = pd.concat(table(seed=seed).assign(host=host) for seed, host in enumerate(hosts))
+    if as_tags:
+        export = export.melt("host", var_name="tag", ignore_index=False)
     with pytest.raises(InputError, match='--stream-column "host"'):
-        read(export.to_csv())
+        read(export.to_csv(), tag_column="tag" if as_tags else None)
+
+
+def test_tags_that_would_make_a_huge_empty_table_are_refused(read):
+    export = "time,tag,value\n" + "".join(f"{T + at},t{at},1\n" for at in range(8000))
+    with pytest.raises(InputError, match="--step"):
+        read(export)
 
 
 def test_tags_become_features(read):

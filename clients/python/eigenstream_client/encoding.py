@@ -17,6 +17,7 @@ from eigenstream_client.errors import InvalidInputError
 TIMESTAMP = "timestamp"
 JSON, NPY = "application/json", "application/x-npy"
 
+_NPY_CELLS = 3000  # below this, the header of a .npy costs more than JSON does
 _MAX_ROWS, _MAX_CELLS, _MAX_BYTES = 100_000, 3_800_000, 32 * 2**20  # within the service's limits
 
 
@@ -56,7 +57,8 @@ class Table:
             yield from Table(self.rows[half], self.features, times).bodies()
 
     def body(self) -> tuple[bytes, str]:
-        if not isinstance(self.rows, list) and self.rows.dtype.kind in "biuf" and (npy := self._npy()):
+        is_bulk = not isinstance(self.rows, list) and self.rows.size >= _NPY_CELLS
+        if is_bulk and self.rows.dtype.kind in "biuf" and (npy := self._npy()):
             return npy, NPY
         return to_json(self.document()), JSON
 

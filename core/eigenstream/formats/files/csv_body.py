@@ -7,9 +7,9 @@ import numpy as np
 from eigenstream.batch import Batch, Floats
 from eigenstream.errors import InputError
 from eigenstream.formats.checks import check_features, check_size
-from eigenstream.formats.files.dates import OrderFinder, depends_on_order
+from eigenstream.formats.files.dates import OrderFinder
 from eigenstream.formats.files.delimited import open_delimited
-from eigenstream.formats.files.options import DateOrder, FileOptions
+from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.roles import Roles, find_roles
 from eigenstream.formats.files.source import Chunk, Source, TableError
 from eigenstream.formats.messages import show
@@ -44,8 +44,8 @@ def _held(source: Source) -> Source:
 def _read(source: Source) -> Batch:
     roles, chunks = find_roles(source, _OPTIONS, strict=True), list(source.chunks())
     taken = roles.taken
-    names = [name for name in roles.first_columns if name not in taken]
-    if len(source.unnamed) < len(roles.first_columns):
+    names = [name for name in roles.head.columns if name not in taken]
+    if len(source.unnamed) < len(roles.head.columns):
         for name in source.unnamed.intersection(names):
             _check_empty(name, chunks)
             names.remove(name)
@@ -75,11 +75,9 @@ def _readings(roles: Roles, chunk: Chunk, name: str, first_row: int) -> Floats:
 def _timestamps(roles: Roles, chunks: list[Chunk]) -> Floats | None:
     if roles.time is None:
         return None
-    order: DateOrder = "dmy"
-    if roles.time.kind == "date" and any(map(depends_on_order, roles.time.texts(chunks[0])[:20])):
-        finder = OrderFinder()
-        for chunk in chunks:
-            finder.look_at(zip(chunk.lines, roles.time.texts(chunk), strict=True), roles.time.name)
-        order = finder.order()
+    finder = OrderFinder()
+    if roles.time.depends_on_order(roles.head):
+        roles.time.look_for_order(chunks, finder)
+    order = finder.order()
     seconds = np.concatenate([roles.time.read(chunk, roles.numbers, order)[0] for chunk in chunks])
     return None if np.isnan(seconds).all() else seconds

@@ -1,11 +1,17 @@
 """Dates and times of day in their usual spellings."""
 
+import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
 
+import msgspec
+import numpy as np
+
+from eigenstream.batch import Floats
 from eigenstream.formats.files.options import DateOrder
 from eigenstream.formats.files.source import TableError
 from eigenstream.formats.messages import show
@@ -28,6 +34,17 @@ _ORDERED_FORMATS: dict[DateOrder, tuple[str, ...]] = {
     "ymd": ("%y %m %d",),
 }
 _MAX_LENGTH = 80
+
+
+def parse_standard(texts: Sequence[str]) -> tuple[Floats, bool] | None:
+    """All at once, if all are in RFC 3339 and either all or none have an offset."""
+    try:
+        moments = msgspec.convert(texts, list[datetime])
+        epoch = _EPOCH.replace(tzinfo=moments[0].tzinfo and UTC)
+        seconds = map(timedelta.total_seconds, map(operator.sub, moments, repeat(epoch)))
+        return np.fromiter(seconds, np.float64, len(texts)), epoch.tzinfo is not None
+    except (msgspec.ValidationError, TypeError):
+        return None
 
 
 def parse_moment(text: str, order: DateOrder, time_format: str | None = None) -> Moment | None:

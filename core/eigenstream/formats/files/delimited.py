@@ -1,14 +1,15 @@
 """CSV, TSV and their relatives, as chunks of text."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TextIO
 
 from eigenstream.errors import LimitError
-from eigenstream.formats.files.layout import Layout, Record, find_layout, is_comment, split
+from eigenstream.formats.files.layout import Layout, find_layout
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.source import Chunk, Source, TableError, chunk_rows, fold
+from eigenstream.formats.files.splitting import Record, is_comment, split
 from eigenstream.formats.frames import default_features
 from eigenstream.formats.messages import show
 from eigenstream.limits import MAX_FEATURES
@@ -70,36 +71,45 @@ class _Table:
         notes.extend(f"Skipped the units on line {line}." for line in layout.units)
 
     def _chunks(self) -> Iterator[Chunk]:
+        width = len(self._names)
+        summaries: list[Record] = []
         with self._open_text() as text:
-            rows = self._rows(split(text, self._layout.separator))
-            while records := list(islice(rows, chunk_rows(len(self._names)))):
-                lines, cells = zip(*records, strict=True)
-                yield Chunk(dict(zip(self._names, zip(*cells, strict=True), strict=True)), lines)
+            for lines, rows in split(text, self._layout.separator, chunk_rows(width)):
+                if summaries or not self._are_plain(lines, rows):
+                    records = list(self._tidy(map(Record, lines, rows), summaries))
+                    lines, rows = [line for line, _ in records], [cells for _, cells in records]
+                if rows:
+                    cells = list(chain.from_iterable(rows))
+                    yield Chunk({name: cells[at::width] for at, name in enumerate(self._names)}, lines)
+        self.source.notes.extend(f"Skipped the totals on line {line}." for line, _ in summaries)
 
-    def _rows(self, records: Iterator[Record]) -> Iterator[Record]:
-        width, lines_before = len(self._names), self._layout.lines_before
-        summary = None
+    def _are_plain(self, lines: Sequence[int], rows: list[list[str]]) -> bool:
+        """Whether there is nothing to tidy. The first cell gives away any line that is not a row."""
+        layout = self._layout
+        if lines[0] <= max([layout.lines_before, *layout.units]) or set(map(len, rows)) != {len(self._names)}:
+            return False
+        odd = {first for first in {cells[0] for cells in rows} if not first[:1].isdigit()}
+        header = fold(self._names[0])
+        words = (fold(first).strip("\ufeff:") for first in odd)
+        is_numbered = self._names[0][0].isdigit()
+        return not is_numbered and not any(
+            word[:1] in "#`" or word in (header, *_SUMMARIES) for word in words
+        )
+
+    def _tidy(self, records: Iterable[Record], summaries: list[Record]) -> Iterator[Record]:
+        """Lines like "Total" wait in `summaries`, since they are rows after all unless they come last."""
         for record in records:
-            line, cells = record
-            if line <= lines_before:
+            if record.line <= self._layout.lines_before or self._is_filler(record):
                 continue
-            if len(cells) != width or not cells[0][:1].isdigit() or summary or line in self._layout.units:
-                if self._is_filler(record):
-                    continue
-                if self._is_summary(cells):
-                    summary = [*(summary or []), record]
-                    continue
-                yield from map(self._fit, summary or [])  # not at the end, so these were rows after all
-                summary = None
-                record = self._fit(record)
-            yield record
-        for line, _ in summary or []:
-            self.source.notes.append(f"Skipped the totals on line {line}.")
+            summaries.append(record)
+            if not self._is_summary(record.cells):
+                yield from map(self._fit, summaries)
+                summaries.clear()
 
     def _is_filler(self, record: Record) -> bool:
         """Empty lines, comments, and the header again where files were joined."""
         line, cells = record
-        if not "".join(cells).strip():
+        if not any(map(str.strip, cells)):
             return True
         if line in self._layout.units:
             return not self._strict
@@ -115,7 +125,8 @@ class _Table:
 
     def _fit(self, record: Record) -> Record:
         line, cells = record
-        width = len(self._names)
+        if len(cells) == (width := len(self._names)):
+            return record
         if len(cells) < self._least_width or "".join(cells[width:]).strip():
             remedy = "Mend or remove the line. A cell that holds the separator needs quotes."
             raise TableError(f"expected {width} cells, got {len(cells)}", remedy, line)

@@ -1,17 +1,16 @@
 """Where the table is in a text file: its separator, its header and its first row."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
 
 from eigenstream.formats.files.dates import is_clock, is_date
 from eigenstream.formats.files.numbers import MISSING, is_reading, unit_of
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.source import TableError, fold
+from eigenstream.formats.files.splitting import Record, is_comment, split
 from eigenstream.formats.files.times import is_time_name
 
 _UNIT = re.compile(
@@ -19,11 +18,6 @@ _UNIT = re.compile(
     r"rpm|psi|ppm|sec|min|utc|ts|rn|avg|smp|tot|max|(?:yyyy|dd|hh)\W.*|"
 )
 _SAY_WHERE = "Give the header's line with --header-line, or 0 if there is none."
-
-
-class Record(NamedTuple):
-    line: int  # on which it ends
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -36,29 +30,13 @@ class Layout:
     units: list[int]
 
 
-def split(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 0
-    try:
-        for cells in reader:
-            yield Record(line := reader.line_num, cells)
-    except csv.Error as error:
-        raise TableError(f"this is not valid CSV ({error})", "Check its quotes.", line + 1) from error
-
-
-def is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].startswith(("# ", "##", "```")) or cells[0] == "#"
-
-
 def find_layout(head: list[str], options: FileOptions) -> Layout:
     """Judges by the file's first lines. A header is what does not look like the rows further down."""
     separator = _find_separator(head, options)
     records = _sample(head, separator)
     rows = [record.cells for record in records if not is_comment(record.cells)]
     if not rows:
-        list(split(head, separator))  # a broken quote is the better explanation
+        list(split(head, separator, len(head)))  # a broken quote is the better explanation
         raise TableError("there are no rows", "Check that the export finished.")
     width = _usual_width(rows[len(rows) // 2 :])
     typical = [cells for cells in rows[len(rows) // 2 :] if len(cells) == width][-5:]
@@ -78,9 +56,9 @@ def find_layout(head: list[str], options: FileOptions) -> Layout:
 def _sample(head: list[str], separator: str) -> list[Record]:
     records = []
     with suppress(TableError):  # the head may end within quotes
-        for record in split(head, separator):
-            if "".join(record.cells).strip():
-                records.append(record)
+        for [line], [cells] in split(head, separator, 1):
+            if "".join(cells).strip():
+                records.append(Record(line, cells))
     return records
 
 
@@ -113,6 +91,11 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 
 def _shape(cell: str) -> str:
+    return "text" if len(cell) > 400 else _shape_of_short(cell)
+
+
+@lru_cache(maxsize=4096)  # a sender's header comes again with every request
+def _shape_of_short(cell: str) -> str:
     if fold(cell) in MISSING:
         return ""
     if is_reading(cell):

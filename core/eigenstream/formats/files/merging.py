@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.errors import InputError
+from eigenstream.errors import InputError, LimitError
+from eigenstream.formats.checks import check_features
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.staging import RECORD, Staging
 from eigenstream.formats.messages import show
 
 _PAGE_CELLS = 500_000
+_ANY_SPARSE_CELLS = 20_000_000
 _LOAD_RECORDS = 500_000
 _Page = dict[str, np.ndarray]
 
@@ -37,7 +39,10 @@ _SORT = """
         FROM records WHERE $step = 0 AND file IN (SELECT file FROM coarse)
     ) ORDER BY stream, moment, nth, time, position
 """
-_STREAMS = "SELECT stream, count(*), list(DISTINCT layout) FROM sorted GROUP BY stream ORDER BY stream"
+_STREAMS = """
+    SELECT stream, count(*), approx_count_distinct(moment), list(DISTINCT layout)
+    FROM sorted GROUP BY stream ORDER BY stream
+"""
 
 
 class Merger:
@@ -57,9 +62,11 @@ class Merger:
         """Each stream's name, its share of the features, and pages of its rows with the time in column 0."""
         names, start = list(self._staging.streams), 0
         order = {feature: at for at, feature in enumerate(features)}
-        for stream, count, layouts in self._database.execute(_STREAMS).fetchall():
+        for stream, count, moments, layouts in self._database.execute(_STREAMS).fetchall():
             present = {feature for layout in layouts for feature in self._layouts[layout]}
             own = sorted(present & order.keys(), key=order.__getitem__)
+            widest = max(len(self._layouts[layout]) for layout in layouts)
+            _check_shape(own, moments, count * widest)
             yield names[stream], own, self._rows(start, start + count, sorted(layouts), own)
             start += count
 
@@ -87,7 +94,9 @@ class Merger:
             values = self._staging.values(page["start"][record] + within)
             kept = (column >= 0) & ~np.isnan(values)
             self.reordered |= bool((np.diff(page["position"]) < 0).any())
-            self.repeats += len(rows) - len(np.unique(rows * len(kinds) + kind[own]))
+            self.repeats += (
+                len(rows) - 1 - int(np.count_nonzero(np.diff(np.sort(rows * len(kinds) + kind[own]))))
+            )
             yield self._merge(page, rows, record[kept], column[kept], values[kept], features)
 
     def _pages(self, start: int, stop: int, size: int) -> Iterator[tuple[_Page, np.ndarray]]:
@@ -131,6 +140,17 @@ class Merger:
             f"{show(feature)} has two readings for one time: {values[0]:.15g} ({one}) and {values[1]:.15g} "
             f"({other}). If the files are from different devices, read them apart. If a later export "
             "corrects an earlier one, name it last and pass --prefer-last."
+        )
+
+
+def _check_shape(features: list[str], rows: int, readings: int) -> None:
+    """Refuse, before the rows are made, what no stream could take or would be nearly all gaps."""
+    if features:
+        check_features(features)
+    if rows * len(features) > max(_ANY_SPARSE_CELLS, 100 * readings):
+        raise LimitError(
+            f"The {len(features):,} features are logged at different moments, so that over 99% of all cells "
+            "would be empty. Gather them into rows with --step, such as --step 1m."
         )
 
 

@@ -37,7 +37,7 @@ def _on_roles(roles: Roles) -> Iterator[str]:
         yield "Left out the row numbers, in a column without a name."
     if roles.tag:
         yield f"Took the features' names from {show(roles.tag)} and their readings from {show(roles.value)}."
-        if unused := [name for name in roles.first_columns if name not in roles.taken]:
+        if unused := [name for name in roles.head.columns if name not in roles.taken]:
             yield f"Left out beside the tags: {listed(unused)}."
 
 

@@ -79,9 +79,10 @@ class NumberReader:
         """Converts a whole column in one call, if it holds only plain numbers and empty cells."""
         if self.decimal == ",":
             cells = [cell.replace(".", "'").replace(",", ".") for cell in cells]
-        if not all(cells):
-            cells = [cell or "nan" for cell in cells]
-        return np.frombuffer(struct.pack(f"{len(cells)}d", *msgspec.convert(cells, _FLOATS, strict=False)))
+        numbers = msgspec.convert(
+            cells if all(cells) else [cell or "nan" for cell in cells], _FLOATS, strict=False
+        )
+        return np.frombuffer(struct.pack(f"{len(cells)}d", *numbers))
 
     def _read_cell(self, cell: str) -> float | None:
         word = fold(cell)
@@ -129,6 +130,8 @@ def find_decimal(chunks: Iterable[Chunk], ignored: set[str], point_is_decimal: b
                     break
                 if fitting and ("," in text or ("." in text and not point_is_decimal)):
                     doubt = doubt or _unclear_mark(text, line, name)
+            if abs(votes["."] - votes[","]) >= 3:
+                break
         if votes["."] != votes[","]:
             return max(votes, key=votes.__getitem__)
         if votes["."]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, TextIO
 
 import numpy as np
@@ -76,7 +76,7 @@ def _chunk(numbered: list[tuple[int, Any]], options: FileOptions) -> Chunk:
 def _columns(objects: Any, prefix: str) -> Iterator[tuple[str, list[Any]]]:
     """The readings of a nested object get names like "disk.free"."""
     for key in dict.fromkeys(chain.from_iterable(objects)):
-        values = [each.get(key) for each in objects]
+        values = list(map(dict.get, objects, repeat(key)))
         if set(map(type, values)) - {type(None)} == {dict} and prefix.count(".") < 20:
             yield from _columns([value or {} for value in values], f"{prefix}{key}.")
         else:

@@ -10,6 +10,7 @@ from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.source import Cells, Chunk, Source, TableError, fold
 
 _CHUNK_CELLS = 4_000_000
+_FIRST_ROWS = 2000  # they are read twice, to find out what the columns are for
 _PANDAS_INDEX = "__index_level_0__"
 _NUMERIC = ("BOOLEAN", "FLOAT", "DOUBLE", "DECIMAL", "INTEGER", "UINTEGER")
 
@@ -37,14 +38,16 @@ def _read(path: Path, options: FileOptions) -> Iterator[Chunk]:
         table = database.read_parquet(str(path), hive_partitioning=False)
         kinds = ["VARCHAR" if fold(name) in naming else str(kind) for name, kind, *_ in table.description]
         converted = table.project(", ".join(_select(at + 1, kind) for at, kind in enumerate(kinds)))
-        size, done = _CHUNK_CELLS // len(kinds), 0
+        size, done = _FIRST_ROWS, 0
         while True:
             arrays = list(converted.limit(size, offset=done).fetchnumpy().values())
             if not (count := len(arrays[0])):
                 return
             columns = dict(zip(table.columns, map(_cells, arrays), strict=True))
             yield Chunk(columns, range(done + 1, done + count + 1))
-            done += count
+            if count < size:
+                return
+            size, done = _CHUNK_CELLS // len(kinds), done + count
 
 
 def _select(position: int, kind: str) -> str:

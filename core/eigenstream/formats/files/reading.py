@@ -11,15 +11,16 @@ from tempfile import TemporaryDirectory
 from eigenstream.errors import InputError, LimitError
 from eigenstream.formats.files import notes
 from eigenstream.formats.files.database import connect
-from eigenstream.formats.files.dates import OrderFinder, depends_on_order
+from eigenstream.formats.files.dates import OrderFinder
 from eigenstream.formats.files.intake import Intake
 from eigenstream.formats.files.merging import Merger
+from eigenstream.formats.files.mixing import check_one_device
 from eigenstream.formats.files.opening import open_source
 from eigenstream.formats.files.options import DateOrder, FileOptions
 from eigenstream.formats.files.recording import Recording
 from eigenstream.formats.files.roles import Roles, find_roles
 from eigenstream.formats.files.source import Source, TableError, find, listed
-from eigenstream.formats.files.staging import Staging
+from eigenstream.formats.files.staging import Staging, no_room
 from eigenstream.formats.messages import show
 from eigenstream.formats.timestamps import TIMESTAMP
 
@@ -49,8 +50,10 @@ def read_files(
     folder = TemporaryDirectory(prefix="eigenstream-")
     try:
         return _read([Path(path) for path in paths], options or FileOptions(), folder, progress)
-    except BaseException:
+    except BaseException as error:
         folder.cleanup()
+        if isinstance(error, OSError):  # the files' own failures have become InputErrors
+            raise no_room(error) from error
         raise
 
 
@@ -71,10 +74,11 @@ def _read(
     recording = Recording(folder, timed, find(features, options.label))
     with connect(staging.folder) as database:
         merger = Merger(database, staging, options)
-        _check_one_device(intake, merger, staging.record_count)
         for stream, names, pages in merger.streams(features):
             recording.add_stream(stream, names, pages)
     staging.discard()
+    if 2 * merger.sharing_a_time >= staging.record_count:
+        check_one_device(recording, intake, files[0].roles, merger.most_at_a_time)
     recording.notes[:0] = [
         *notes.on_files([(file.name, file.source, file.roles) for file in files], intake, options),
         *notes.on_columns(intake, frozenset().union(*(file.source.unnamed for file in files))),
@@ -119,21 +123,17 @@ def _find_date_order(files: list[_File]) -> DateOrder:
     finder, doubtful = OrderFinder(), files[0]
     for file in files:
         time = file.roles.time
-        if time is None or time.kind != "date" or time.format or finder.settled:
+        if time is None or finder.settled or not time.depends_on_order(file.roles.head):
             continue
         doubtful = doubtful if finder.in_doubt else file
         with _naming(file.name, file.source.counts_in):
-            for chunk in file.source.chunks():
-                texts = time.texts(chunk.head(20))
-                if finder.settled or not any(map(depends_on_order, texts)):
-                    break
-                finder.look_at(zip(chunk.lines, time.texts(chunk), strict=True), time.name)
+            time.look_for_order(file.source.chunks(), finder)
     with _naming(doubtful.name, doubtful.source.counts_in):
         return finder.order()
 
 
 def _choose_features(files: list[_File], intake: Intake, options: FileOptions) -> list[str]:
-    known = list(dict.fromkeys([*files[0].roles.first_columns, *intake.tallies, *intake.excluded]))
+    known = list(dict.fromkeys([*files[0].roles.head.columns, *intake.tallies, *intake.excluded]))
     for wanted in [*options.exclude, *filter(None, [options.label])]:
         if find(known, wanted) is None:
             raise InputError(f"There is no column {show(wanted)}. The columns are {listed(known, 40)}.")
@@ -149,17 +149,3 @@ def _choose_features(files: list[_File], intake: Intake, options: FileOptions) -
     if not set(features) - {label}:
         raise InputError(f"{files[0].name}: found no column of numbers among {listed(known)}.")
     return features
-
-
-def _check_one_device(intake: Intake, merger: Merger, records: int) -> None:
-    """Rows of several devices, taken for one, would teach the model nonsense."""
-    if 2 * merger.sharing_a_time < records:
-        return
-    for name, tally in intake.tallies.items():
-        if tally.is_text and merger.most_at_a_time <= len(tally.different_texts) < records / 2:
-            examples = listed(sorted(tally.different_texts), 3)
-            raise InputError(
-                f"Rows share their times and differ in {show(name)} ({examples}). "
-                f"If it names devices, pass --stream-column {show(name)}. If it names what was measured, "
-                f"pass --tag-column {show(name)}. If neither, pass --exclude {show(name)}."
-            )

@@ -10,7 +10,6 @@ import numpy as np
 
 from eigenstream.batch import Batch, Floats
 from eigenstream.errors import InputError
-from eigenstream.formats.checks import check_features
 from eigenstream.formats.files.source import listed
 from eigenstream.formats.messages import show
 from eigenstream.limits import MAX_CELLS
@@ -95,7 +94,7 @@ class Recording:
         if not used:
             self.notes.append(f"Left out the stream {show(stream)}, which has no readings.")
             return
-        features = check_features([names[at] for at in used])
+        features = tuple(names[at] for at in used)
         label = 1 + names.index(self._label) if self._label in names else None
         self._extents[stream] = _Extent(offset, 1 + len(names), features, [1 + at for at in used], label)
         self.streams[stream] = rows

@@ -34,7 +34,7 @@ class Roles:
     value: str | None
     row_numbers: str | None
     units: dict[str, str]
-    first_columns: list[str]
+    head: Chunk  # the first few rows
 
     @property
     def taken(self) -> set[str | None]:
@@ -54,7 +54,10 @@ def find_roles(source: Source, options: FileOptions, *, strict: bool = False) ->
     tag, value = (None, None) if strict else _find_tags(first, [*columns.keys() - {stream}], options)
     columns = {name: cells for name, cells in columns.items() if name not in (stream, tag)}
     ignored = first.columns.keys() - columns.keys()
-    decimal = options.decimal or find_decimal(source.chunks(), ignored, source.point_is_decimal)
+    has_text_numbers = any(map(_may_be_numbers, columns.values()))
+    decimal = options.decimal or find_decimal(
+        source.chunks() if has_text_numbers else (), ignored, source.point_is_decimal
+    )
     numbers = NumberReader(decimal, options.missing)
     named = _require(first, options.time_column, "--time-column")
     columns.pop(value or "", None)
@@ -70,7 +73,7 @@ def find_roles(source: Source, options: FileOptions, *, strict: bool = False) ->
     if tag and not time:
         raise TableError("tags and values cannot be joined into rows without a time", "Pass --time-column.")
     row_numbers = None if time and time.name == index else index
-    return Roles(numbers, time, stream, tag, value, row_numbers, units, list(first.columns))
+    return Roles(numbers, time, stream, tag, value, row_numbers, units, first.head(20))
 
 
 def _require(chunk: Chunk, wanted: str | None, option: str) -> str | None:
@@ -107,6 +110,13 @@ def _only_readings(chunk: Chunk, names: list[str], value: str) -> bool:
 
 def _is_text(cells: Cells) -> bool:
     return not isinstance(cells, np.ndarray) and not is_reading(cells[0])
+
+
+def _may_be_numbers(cells: Cells) -> bool:
+    """Whether this is text that a decimal mark may bear on. Typed files seldom have any."""
+    if isinstance(cells, np.ndarray):
+        return False
+    return any(fold(cell) in MISSING or is_reading(cell) or unit_of(cell) for cell in cells)
 
 
 def _counts_rows(values: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """What every file format is read into: chunks of named columns, whose meaning is not yet known."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,7 @@ from eigenstream.formats.messages import show
 Cells = Sequence[str] | np.ndarray
 """Text, or an array of floats, or of datetime64 without a time zone."""
 
-_CHUNK_CELLS = 50_000
+_CHUNK_CELLS = 25_000
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Chunk:
     lines: Sequence[int]
 
     def head(self, rows: int) -> "Chunk":
-        return Chunk({name: cells[:rows] for name, cells in self.columns.items()}, self.lines[:rows])
+        return Chunk({name: copy(cells[:rows]) for name, cells in self.columns.items()}, self.lines[:rows])
 
 
 @dataclass

@@ -5,10 +5,12 @@ A record is one line of a file. Its layout says which features it has: many in a
 
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import gettempdir
 
 import numpy as np
 
 from eigenstream.batch import Floats
+from eigenstream.errors import EigenstreamError
 
 RECORD = np.dtype(
     [
@@ -57,9 +59,12 @@ class Staging:
         records["start"] = self._value_count + width * np.arange(count)
         records["time"] = records["position"] if times is None else times
         records["digest"] = _digests(values)
-        for name, array in (("records", records), ("values", values)):
-            with (self.folder / name).open("ab") as file:
-                file.write(array.tobytes())
+        try:
+            for name, array in (("records", records), ("values", values)):
+                with (self.folder / name).open("ab") as file:
+                    file.write(array.tobytes())
+        except OSError as error:
+            raise no_room(error) from error
         self.record_count += count
         self._value_count += values.size
 
@@ -77,6 +82,11 @@ class Staging:
     def place(self, file: int, line: int) -> str:
         name, counts_in = self.files[file]
         return f"{name}, {counts_in} {line}"
+
+
+def no_room(error: OSError) -> EigenstreamError:
+    remedy = "Free some space there, or point TMPDIR at a larger disk."
+    return EigenstreamError(f"Cannot keep the rows in {gettempdir()} ({error.strerror or error}). {remedy}")
 
 
 def _digests(values: Floats) -> np.ndarray:

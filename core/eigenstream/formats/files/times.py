@@ -1,7 +1,7 @@
 """Which column holds the time, and its Unix seconds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
@@ -12,7 +12,15 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.errors import InputError
-from eigenstream.formats.files.dates import has_clock, is_clock, is_date, parse_moment
+from eigenstream.formats.files.dates import (
+    OrderFinder,
+    depends_on_order,
+    has_clock,
+    is_clock,
+    is_date,
+    parse_moment,
+    parse_standard,
+)
 from eigenstream.formats.files.numbers import MISSING, NumberReader, is_reading
 from eigenstream.formats.files.options import DateOrder, FileOptions
 from eigenstream.formats.files.source import Cells, Chunk, TableError, fold
@@ -46,6 +54,15 @@ class TimeColumn:
         pairs = zip(dates, clocks, strict=True)
         return [f"{date.strip()} {clock.strip()}" if clock.strip() else "" for date, clock in pairs]
 
+    def depends_on_order(self, head: Chunk) -> bool:
+        return self.kind == "date" and not self.format and any(map(depends_on_order, self.texts(head)))
+
+    def look_for_order(self, chunks: Iterable[Chunk], finder: OrderFinder) -> None:
+        for chunk in chunks:
+            finder.look_at(zip(chunk.lines, self.texts(chunk), strict=True), self.name)
+            if finder.settled:
+                return
+
     def read(self, chunk: Chunk, numbers: NumberReader, order: DateOrder) -> tuple[Floats, np.ndarray]:
         """Seconds since 1970 with NaN for none, and which of them are on a local clock."""
         cells = chunk.columns.get(self.name, [""] * len(chunk.lines))
@@ -54,6 +71,8 @@ class TimeColumn:
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M" and not self.clock:
             return from_datetime64(cells), np.full(len(cells), True)
         texts = self.texts(chunk)
+        if not self.format and (standard := parse_standard(texts)) and standard[0].max() < 1e11:
+            return standard[0], np.full(len(texts), not standard[1])
         moments = {text: parse_moment(text.strip(), order, self.format) for text in dict.fromkeys(texts)}
         for text in [text for text, moment in moments.items() if moment is None or moment[0] >= 1e11]:
             if fold(text) not in MISSING:
