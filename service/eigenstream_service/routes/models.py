@@ -36,6 +36,7 @@ async def get_components(
         features=list(snapshot.features),
         drift_degrees=opened.summary.drift_degrees,
         quality=snapshot.quality,
+        problems=snapshot.problems,
         **{name: getattr(snapshot, name).tolist() for name in arrays},
     )
     return render(reply, format)

@@ -26,6 +26,7 @@ class Components(Table):
     quality: dict[str, Any] = Field(
         description="Each model's error on rows that it had not yet learned, beside PCA's at the same code size."
     )
+    problems: dict[str, str] = Field(description="Why a model that the settings turn on is not there.")
 
     def flat(self) -> Flat:
         rows = (
