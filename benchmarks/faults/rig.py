@@ -98,27 +98,26 @@ class Embedded:
 
 
 class Rig:
-    """APIs and workers against one Redis. `client` is one for that Redis."""
+    """APIs and workers against one Redis. `client` is one for that Redis, and all get the `variables`."""
 
-    def __init__(self, processes: Processes, redis_url: str, client: redis.Redis) -> None:
+    def __init__(self, processes: Processes, redis_url: str, client: redis.Redis, **variables: str) -> None:
         self.processes = processes
         self.client = client
         self.apis: dict[str, psutil.Popen] = {}  # by URL
         self.workers: list[psutil.Popen] = []
-        self._redis_url = redis_url
+        self._variables = {"EIGENSTREAM_REDIS_URL": redis_url, **variables}
 
-    def start(self, apis: int = 0, workers: int = 0, *options: object) -> None:
-        """Add processes, and wait until all do their share. `options` go to the workers."""
-        starting = [self._launch("api", EIGENSTREAM, "--port", 0) for _ in range(apis)]
+    def start(self, apis: int = 0, workers: int = 0) -> None:
+        """Add processes, and wait until all do their share."""
+        starting = [self._launch("api", "--port", 0) for _ in range(apis)]
         for _ in range(workers):
-            self.add_worker(*options)
+            self.add_worker()
         for api in starting:
-            self.apis[wait_for(lambda api=api: _address(api), "an API to start")] = api
+            self.apis[address_of(api)] = api
         self.settle()
 
-    def add_worker(self, *options: object, program: Sequence = EIGENSTREAM) -> psutil.Popen:
-        self.workers.append(worker := self._launch("worker", program, *options))
-        return worker
+    def add_worker(self) -> None:
+        self.workers.append(self._launch("worker"))
 
     def kill_worker(self, worker: psutil.Popen) -> None:
         self.workers.remove(worker)
@@ -150,14 +149,18 @@ class Rig:
         if self.workers:
             wait_for(is_even, "the workers to share the partitions")
 
-    def _launch(self, role: str, program: Sequence, *options: object) -> psutil.Popen:
-        return self.processes.launch(role, [*program, role, *options], EIGENSTREAM_REDIS_URL=self._redis_url)
+    def _launch(self, role: str, *options: object) -> psutil.Popen:
+        return self.processes.launch(role, [*EIGENSTREAM, role, *options], **self._variables)
 
 
-def _address(api: psutil.Popen) -> str | None:
-    _check_running(api)
-    found = re.search(r"is at (http://\S+)\n", api.log.read_text())
-    return found and found[1]
+def address_of(api: psutil.Popen) -> str:
+    """Waits until it is announced."""
+
+    def announcement() -> re.Match | None:
+        _check_running(api)
+        return re.search(r"is at (http://\S+)\s", api.log.read_text())
+
+    return wait_for(announcement, "an API to start")[1]
 
 
 def _check_running(process: psutil.Popen) -> None:
