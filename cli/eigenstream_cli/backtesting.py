@@ -10,15 +10,17 @@ from urllib.parse import quote
 
 import click
 import pydantic
-from eigenstream.detection.settings import Settings
-from eigenstream.detection.snapshot import Snapshot
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from eigenstream.detection.settings import Settings
+from eigenstream.detection.snapshot import Snapshot
 from eigenstream.errors import InputError
 from eigenstream.evaluation import report, summary
 from eigenstream.evaluation.backtest import Backtest
 from eigenstream.evaluation.score_file import ScoreFile
+
+CONTROLS = {code: f"\\x{code:02x}" for code in [*range(0x20), *range(0x7F, 0xA0)]}
 
 
 @dataclass(frozen=True)
@@ -112,4 +114,4 @@ def _replacing(target: Path) -> Iterator[Path]:
 def _say(lines: Iterable[str], err: bool = False) -> None:
     """Names come from the files, and a control character in one would be obeyed by the terminal."""
     for line in lines:
-        click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), err=err)
+        click.echo(line.translate(CONTROLS), err=err)
