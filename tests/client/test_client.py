@@ -1,4 +1,5 @@
 import contextlib
+import re
 import shutil
 import subprocess
 import sys
@@ -17,8 +18,8 @@ from eigenstream_client import (
     NotFoundError,
     RefusedError,
     UnavailableError,
+    connection,
 )
-from eigenstream_client import client as client_module
 from tests.support.needs import ROOT
 from tests.support.relay import HANG_UP, LOSE_REPLY
 from tests.support.service import free_port, wait_for
@@ -51,6 +52,7 @@ def test_history_and_models(client, stream):
     assert_allclose(
         client.inverse_transform(stream, np.array(codes), version=version).rows, frame[-3:], atol=0.3
     )
+    assert client.map(stream, model="pca", limit=2).row == [598, 599]
     assert client.score(stream, {"a": 9, "b": -9, "c": 9, "d": 0}).pca_error[0] > 1
     assert client.explanation(stream, features=["b"], from_row=-1).observed == [[frame.b.iloc[-1]]]
 
@@ -75,7 +77,7 @@ def test_incidents_and_events(client, stream):
 
 
 def test_streams_and_rules(client, stream, monkeypatch):
-    monkeypatch.setattr(client_module, "_PAGE", 2)
+    monkeypatch.setattr(connection, "_PAGE", 2)
     names = [f"{stream} {suffix}" for suffix in ("#1?", "%2F", "ü&+")]
     results = client.push_many({name: {"a": 1} for name in names} | {stream: {"a": "text"}})
     assert [(each.status, each.accepted) for each in results] == [(202, 1)] * 3 + [(422, 0)]
@@ -87,6 +89,24 @@ def test_streams_and_rules(client, stream, monkeypatch):
     client.delete(names[0])
     with pytest.raises(NotFoundError):
         client.stream(names[0])
+
+
+def test_groups(client, stream):
+    for number in range(3):
+        client.configure(f"{stream}-{number}", labels={"test": stream})
+        client.push(f"{stream}-{number}", readings(200, start=number), wait=True)
+    assert client.put_group(stream, {"test": stream}, features=["a", "b"]).name == stream
+    wait_for(lambda: client.group(stream).rows_learned == 600)
+    assert client.group_components(stream).explained_variance_ratio[0] > 0.99
+    assert len(client.group_members(stream).members) == 3
+    client.delete_group(stream)
+    assert stream not in [group.name for group in client.groups()]
+
+
+def test_samples(client, stream):
+    client.push_samples(stream, ["a", "b"], [T, T], [1, 2])
+    wait_for(lambda: [each for each in client.streams(search=stream) if each.rows_accepted])
+    assert client.rows(stream).rows == [[1, 2]]
 
 
 def test_a_refusal_names_the_place(client, stream):
@@ -149,3 +169,10 @@ package.Sender({service.url!r}).send({stream!r}, {{"a": 2}})  # and flushed when
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert service.api.scored(stream)["rows_accepted"] == 2
+
+
+def test_the_examples_in_the_manual_run(client, stream, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "client.md").read_text(), re.DOTALL):
+        exec(example.replace("http://127.0.0.1:8000", client.url).replace('"pump"', repr(stream)), {})
+    assert client.stream(stream).rows_accepted == 6

@@ -107,6 +107,11 @@ def test_tags_that_would_make_a_huge_empty_table_are_refused(read):
         read(export)
 
 
+def test_names_that_look_the_same_are_one(read):
+    batches = read("site,Höhe\nKöln 1,1\n", "site,Ho\u0308he \nKo\u0308ln\xa01,2\n", stream_column="site")
+    assert {name: batch.values.tolist() for name, batch in batches.items()} == {"Köln 1": [[1], [2]]}
+
+
 def test_tags_become_features(read):
     frames = {"p1": table(columns="abcdefghi"), "p2": table(seed=1, columns="xa")}
     tags = pd.concat(

@@ -259,7 +259,9 @@ def test_a_body_leaves_nothing_out(body, message):
         decode_body(body.encode(), "text/csv")
 
 
-@pytest.mark.parametrize("body", [b"1\n" * 100_001, b"1," * 10_000 + b"1", b"," * 10**6], ids=len)
+@pytest.mark.parametrize(
+    "body", [b"1\n" * 100_001, b"1," * 10_000 + b"1", b"," * 10**6, b"a" + b"\n" * 10**7], ids=len
+)
 def test_a_body_has_limits(body):
     with pytest.raises(LimitError):
         decode_body(body, "text/csv")

@@ -3,26 +3,19 @@
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
-
-import httpx
-import msgspec
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from eigenstream_client import replies
+from eigenstream_client.connection import Connection
 from eigenstream_client.encoding import JSON, Table, to_json
-from eigenstream_client.errors import InvalidInputError, UnavailableError
 from eigenstream_client.events import follow_events
-from eigenstream_client.transport import Transport, check_name, segment
+from eigenstream_client.transport import check_name, segment
 
 if TYPE_CHECKING:
     from typing import Unpack
 
-T = TypeVar("T")
 Labels = Mapping[str, str]
 Time = float | str | datetime
-
-DEFAULT_URL = "http://127.0.0.1:8000"
-_PAGE = 500
 
 
 class RowRange(TypedDict, total=False):
@@ -37,7 +30,7 @@ class RowRange(TypedDict, total=False):
     wait: float  # seconds, for `from_row` to come
 
 
-class Client:
+class Client(Connection):
     """A connection to the service, which threads may share.
 
         with Client("http://127.0.0.1:8000") as client:
@@ -45,21 +38,6 @@ class Client:
 
     While the service is away or busy, a call is repeated for up to `retry_for` seconds.
     """
-
-    def __init__(
-        self, url: str = DEFAULT_URL, token: str | None = None, *, timeout: float = 60, retry_for: float = 30
-    ) -> None:
-        self._transport = Transport(url, token, timeout, retry_for)
-        self.url = self._transport.url
-
-    def close(self) -> None:
-        self._transport.http.close()
-
-    def __enter__(self) -> "Client":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
 
     def push(
         self,
@@ -96,6 +74,14 @@ class Client:
         body = to_json({"batches": documents})
         response = self._store("/v1/rows", body, JSON, idempotency_key or uuid.uuid4().hex)
         return self._transport.decode(response.content, replies.BatchResults).results
+
+    def push_samples(
+        self, stream: str, series: Sequence[str], timestamps: Sequence[float], values: Sequence[float | None]
+    ) -> None:
+        """Store single readings, which the service joins into rows by their times. A repeat counts once."""
+        samples = {"stream": check_name(stream), "series": series, "timestamps": timestamps, "values": values}
+        body = to_json({"streams": [samples]})
+        self._transport.request("POST", "/v1/samples", content=body, headers={"Content-Type": JSON})
 
     def streams(
         self, *, state: str | None = None, labels: Labels | None = None, search: str | None = None
@@ -150,6 +136,12 @@ class Client:
         """Each reading beside what a snapshot expects of it."""
         path = _path(stream, "/explanation")
         return self._get(replies.ExplanationPage, path, feature=features, top=top, version=version, **rows)
+
+    def map(
+        self, stream: str, *, model: str = "tsne", limit: int = 1000, version: int | None = None
+    ) -> replies.MapPage:
+        """The latest rows, laid out in a plane."""
+        return self._get(replies.MapPage, _path(stream, "/map"), model=model, limit=limit, version=version)
 
     def components(self, stream: str, *, version: int | None = None) -> replies.Components:
         return self._get(replies.Components, _path(stream, "/components"), version=version)
@@ -233,43 +225,26 @@ class Client:
     def delete_rule(self, name: str) -> None:
         self._transport.request("DELETE", f"/v1/rules/{segment(name)}", repeatable=False)
 
-    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        """Any other route, with the token and this client's errors. The arguments are those of httpx."""
-        if not path.startswith("/") or path.startswith("//"):
-            raise InvalidInputError(
-                'Expected a path such as "/metrics", so that the token stays with the service.'
-            )
-        return self._transport.request(method, path, repeatable=method.upper() in ("GET", "PUT"), **arguments)
+    def groups(self) -> list[replies.Group]:
+        return self._get(replies.Groups, "/v1/groups").groups
 
-    def _get(self, kind: type[T], path: str, /, **params: Any) -> T:
-        return self._transport.decode(self._transport.request("GET", path, params=params).content, kind)
+    def group(self, name: str) -> replies.Group:
+        return self._get(replies.Group, f"/v1/groups/{segment(name)}")
 
-    def _send(self, kind: type[T], method: str, path: str, body: tuple[bytes, str], **params: Any) -> T:
-        headers = {"Content-Type": body[1]}
-        response = self._transport.request(method, path, content=body[0], headers=headers, params=params)
-        return self._transport.decode(response.content, kind)
+    def put_group(self, name: str, labels: Labels, **definition: Any) -> replies.Group:
+        """Pool the streams that have these labels. `features` and `half_life_s` are optional."""
+        body = to_json({"labels": labels, **definition}), JSON
+        return self._send(replies.Group, "PUT", f"/v1/groups/{segment(name)}", body)
 
-    def _order(self, path: str, **arguments: Any) -> replies.Stream:
-        response = self._transport.request("POST", path, repeatable=False, **arguments)
-        return self._transport.decode(response.content, replies.Stream)
+    def delete_group(self, name: str) -> None:
+        self._transport.request("DELETE", f"/v1/groups/{segment(name)}", repeatable=False)
 
-    def _store(
-        self, path: str, body: bytes, media_type: str, key: str, part: str = "", **params: Any
-    ) -> httpx.Response:
-        headers = {"Content-Type": media_type, "Idempotency-Key": key + part}
-        try:
-            return self._transport.request("POST", path, content=body, headers=headers, params=params)
-        except UnavailableError as error:
-            error.idempotency_key = key
-            raise
+    def group_components(self, name: str) -> replies.GroupComponents:
+        return self._get(replies.GroupComponents, f"/v1/groups/{segment(name)}/components")
 
-    def _pages(self, name: str, item: type[T], /, **params: Any) -> Iterator[T]:
-        cursor = None
-        while True:
-            page = self._get(dict[str, msgspec.Raw], f"/v1/{name}", limit=_PAGE, cursor=cursor, **params)
-            yield from self._transport.decode(bytes(page.get(name, b"")), list[item])  # type: ignore[valid-type]
-            if not (cursor := msgspec.json.decode(page.get("next", b"null"))):
-                return
+    def group_members(self, name: str, *, labels: Labels | None = None) -> replies.GroupMembers:
+        """Each member's place in the group's common space, the most unlike its peers first."""
+        return self._get(replies.GroupMembers, f"/v1/groups/{segment(name)}/members", label=_pairs(labels))
 
 
 def _path(stream: str, rest: str = "") -> str:

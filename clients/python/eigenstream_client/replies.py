@@ -80,6 +80,10 @@ class CodePage(_Page, kw_only=True):
     codes: list[Column]
 
 
+class MapPage(CodePage, kw_only=True):
+    anomalous: list[bool]
+
+
 class ExplanationPage(_Page, kw_only=True):
     version: int
     features: list[str]
@@ -174,6 +178,63 @@ class Rule(Struct):
     pattern: str
     labels: dict[str, str]
     settings: dict[str, Any]
+
+
+class Group(Struct, kw_only=True):
+    name: str
+    labels: dict[str, str]
+    features: list[str] | None
+    half_life_s: float | None
+    shared_features: list[str]
+    members: int
+    members_omitted: int
+    rows_learned: int
+    rows_missed: int
+    version: int
+    updated_at: float | None
+
+
+class GroupComponents(Struct, kw_only=True):
+    """`loadings` is the change of each feature, in its own units, over a standard deviation of a component."""
+
+    version: int
+    rows_learned: int
+    features: list[str]
+    counters: list[str]
+    mean: list[float]
+    scale: list[float]
+    components: list[list[float]]
+    loadings: list[list[float]]
+    explained_variance: list[float]
+    explained_variance_ratio: list[float]
+
+
+class Difference(Struct):
+    feature: str
+    observed: float
+    peers: float
+
+
+class Member(Struct, kw_only=True):
+    stream: str
+    state: str
+    labels: dict[str, str]
+    codes: list[float]
+    unlikeness: float
+    unlike: bool
+    differences: list[Difference]
+    readings: Column | None
+
+
+class GroupMembers(Struct, kw_only=True):
+    version: int
+    features: list[str]
+    explained_variance_ratio: list[float]
+    members: list[Member]
+
+
+class Groups(Struct):
+    groups: list[Group]
 
 
 class BatchResults(Struct):

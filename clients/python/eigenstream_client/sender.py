@@ -13,7 +13,7 @@ from functools import lru_cache
 from os import PathLike
 from typing import Any, Literal
 
-from eigenstream_client.client import DEFAULT_URL
+from eigenstream_client.connection import DEFAULT_URL
 from eigenstream_client.encoding import JSON, TIMESTAMP, to_json
 from eigenstream_client.errors import ClientError, InvalidInputError, RefusedError, UnavailableError, refusal
 from eigenstream_client.replies import BatchResults

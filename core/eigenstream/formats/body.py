@@ -24,7 +24,7 @@ _TABLE_KEYS = ("features", "rows", "timestamps")
 _SHAPES = (
     'an object of readings such as {"cpu": 0.31}, an array of them, or {"features": [...], "rows": [[...]]}'
 )
-_MAX_JSON_VALUES = MAX_CELLS + 2 * MAX_ROWS + MAX_FEATURES
+_MAX_VALUES = MAX_CELLS + 2 * MAX_ROWS + MAX_FEATURES
 _MAX_NPY_HEADER_BYTES = 2**20
 _decode = msgspec.json.Decoder().decode
 
@@ -41,6 +41,8 @@ def decode_body(data: bytes, media_type: str, features: Sequence[str] | None = N
     if kind in CSV_TYPES:
         from eigenstream.formats.files.csv_body import decode_csv  # few senders need the file reader
 
+        _check_counts(data, b"\n\r", 2 * MAX_ROWS)
+        _check_counts(data, b",;\t|", _MAX_VALUES)
         return decode_csv(data)
     document = _parse_lines(data) if kind in NDJSON_TYPES else _parse_json(data)
     return _from_document(document, features)
@@ -110,12 +112,15 @@ def _check_length(data: bytes) -> None:
         )
 
 
-def _check_values(data: bytes) -> None:
-    """Parsing makes an object of every value, at up to 30 times its size, so count them first."""
-    if len(data) > _MAX_JSON_VALUES and (
-        data.count(b",") > _MAX_JSON_VALUES or data.count(b"[") + data.count(b"{") > _MAX_JSON_VALUES // 2
-    ):
+def _check_counts(data: bytes, marks: bytes, limit: int) -> None:
+    """Parsing makes an object of every value, at up to 30 times its size, so they are counted first."""
+    if len(data) > limit and max(map(data.count, marks)) > limit:
         raise _too_many_readings()
+
+
+def _check_values(data: bytes) -> None:
+    _check_counts(data, b",", _MAX_VALUES)
+    _check_counts(data, b"[{", _MAX_VALUES // 2)
 
 
 def _too_many_readings() -> LimitError:
@@ -137,8 +142,7 @@ def _parse_json(data: bytes) -> Any:
 
 def _parse_lines(data: bytes) -> list[Any]:
     _check_values(data)
-    if data.count(b"\n") > 2 * MAX_ROWS:
-        raise _too_many_readings()
+    _check_counts(data, b"\n\r", 2 * MAX_ROWS)
     objects: list[Any] = []
     for line in filter(bytes.strip, data.splitlines()):
         try:

@@ -8,7 +8,7 @@ from typing import TextIO
 from eigenstream.errors import LimitError
 from eigenstream.formats.files.layout import Layout, find_layout
 from eigenstream.formats.files.options import FileOptions
-from eigenstream.formats.files.source import Chunk, Source, TableError, chunk_rows, fold
+from eigenstream.formats.files.source import Chunk, Source, TableError, chunk_rows, fold, tidy_name
 from eigenstream.formats.files.splitting import Record, is_comment, split
 from eigenstream.formats.frames import default_features
 from eigenstream.formats.messages import show
@@ -116,9 +116,9 @@ class _Table:
         if cells[0].startswith(("#", "`")) and is_comment(cells) and not self._strict:
             return len(cells) != len(self._names) or not "".join(cells[1:]).strip()
         header = self._layout.header
-        if header is None or cells[0].strip("\ufeff ") != header[0]:
+        if header is None or tidy_name(cells[0].lstrip("\ufeff")) != header[0]:
             return False
-        return [cell.strip() for cell in cells[1:]] == header[1:]
+        return list(map(tidy_name, cells[1:])) == header[1:]
 
     def _is_summary(self, cells: list[str]) -> bool:
         return not self._strict and fold(cells[0]).removesuffix(":") in _SUMMARIES

@@ -10,7 +10,7 @@ from eigenstream.errors import LimitError
 from eigenstream.formats.files.numbers import Readings
 from eigenstream.formats.files.options import DateOrder, FileOptions
 from eigenstream.formats.files.roles import Roles
-from eigenstream.formats.files.source import Cells, Chunk, Source, TableError, fold
+from eigenstream.formats.files.source import Cells, Chunk, Source, TableError, fold, tidy_name
 from eigenstream.formats.files.staging import Staging
 from eigenstream.formats.files.tally import Tally
 from eigenstream.formats.files.times import LocalClock
@@ -134,6 +134,6 @@ def _encode(chunk: Chunk, column: str) -> tuple[list[str], np.ndarray]:
             raise TableError(
                 "the name is empty", "Mend or remove the row.", chunk.lines[cells.index(cell)], column
             )
-    return [" ".join(str(cell).split()) for cell in codes], np.fromiter(
+    return [tidy_name(str(cell)) for cell in codes], np.fromiter(
         map(codes.__getitem__, cells), int, len(cells)
     )

@@ -9,7 +9,7 @@ from functools import lru_cache
 from eigenstream.formats.files.dates import is_clock, is_date
 from eigenstream.formats.files.numbers import MISSING, is_reading, unit_of
 from eigenstream.formats.files.options import FileOptions
-from eigenstream.formats.files.source import TableError, fold
+from eigenstream.formats.files.source import TableError, fold, tidy_name
 from eigenstream.formats.files.splitting import Record, is_comment, split
 from eigenstream.formats.files.times import is_time_name
 
@@ -189,7 +189,7 @@ def _headerless_start(records: list[Record], first_row: int, shapes: dict[int, s
 
 
 def _names(cells: list[str]) -> list[str]:
-    names = [" ".join(cell.split()) for cell in cells]
+    names = list(map(tidy_name, cells))
     if names[0] == "#" and len(names) > 1:  # NumPy writes its header as a comment
         return names[1:]
     return [names[0].removeprefix("# "), *names[1:]]

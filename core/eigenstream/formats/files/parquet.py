@@ -35,15 +35,18 @@ def open_parquet(path: Path, folder: Path, options: FileOptions) -> Source:
 def _read(path: Path, options: FileOptions) -> Iterator[Chunk]:
     naming = {fold(name) for name in (options.stream_column, options.tag_column) if name}
     with connect(path.parent) as database:
-        table = database.read_parquet(str(path), hive_partitioning=False)
-        kinds = ["VARCHAR" if fold(name) in naming else str(kind) for name, kind, *_ in table.description]
-        converted = table.project(", ".join(_select(at + 1, kind) for at, kind in enumerate(kinds)))
+        table = database.read_parquet(str(path), hive_partitioning=False, file_row_number=True)
+        *described, _ = table.description
+        names = [name for name, *_ in described]
+        kinds = ["VARCHAR" if fold(name) in naming else str(kind) for name, kind, *_ in described]
+        selection = ", ".join(_select(at + 1, kind) for at, kind in enumerate(kinds))
         size, done = _FIRST_ROWS, 0
         while True:
-            arrays = list(converted.limit(size, offset=done).fetchnumpy().values())
+            rows = table.filter(f"file_row_number >= {done} AND file_row_number < {done + size}")
+            arrays = list(rows.project(selection).fetchnumpy().values())
             if not (count := len(arrays[0])):
                 return
-            columns = dict(zip(table.columns, map(_cells, arrays), strict=True))
+            columns = dict(zip(names, map(_cells, arrays), strict=True))
             yield Chunk(columns, range(done + 1, done + count + 1))
             if count < size:
                 return

@@ -1,5 +1,6 @@
 """What every file format is read into: chunks of named columns, whose meaning is not yet known."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -54,7 +55,12 @@ def chunk_rows(width: int) -> int:
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return name.strip().casefold() if name.isascii() else tidy_name(name).casefold()
+
+
+def tidy_name(name: str) -> str:
+    """Names that look the same become the same, however their spaces and accents are encoded."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def find(names: Iterable[str], wanted: str | None) -> str | None:
