@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from eigenstream.errors import InputError
 from eigenstream_service.problems import describe_invalid
 from eigenstream_store.entries import NewEntry
-from eigenstream_store.errors import ConflictError, NoRoomError, NotFoundError, UnknownStreamError
+from eigenstream_store.errors import ConflictError, NoRoomError, UnknownStreamError
 from eigenstream_store.log import Receipt
 from eigenstream_store.rules import Rule
-from eigenstream_store.settings import StreamSettings, parse_settings
+from eigenstream_store.settings import SnapshotReference, StreamSettings, parse_settings
 from eigenstream_store.store import Store
 from eigenstream_store.streams import StreamFilter, StreamRecord
 
@@ -61,9 +61,10 @@ class Catalog:
             await asyncio.gather(*map(self._refresh, streams[start : start + PAGE]))
         return len(streams)
 
-    async def pin_references(self, settings: StreamSettings) -> None:
-        if settings.start_from:
-            await self._store.snapshots.pin(settings.start_from.stream, settings.start_from.version)
+    async def start_file(self, reference: SnapshotReference) -> bytes:
+        """The snapshot that a `start_from` names. A rule's copy comes first: the stream may be another by now."""
+        copy = await self._store.rules.start(reference)
+        return copy or (await self._store.snapshots.read(reference.stream, reference.version))[1]
 
     async def _out_of_line(self, rules: list[Rule]) -> list[str]:
         found, after = [], ""
@@ -103,10 +104,7 @@ class Catalog:
             seen and (seen.settings.start_from == start or seen.status.state != "warming_up")
         ):
             return []
-        try:
-            return [NewEntry("restore", (await self._store.snapshots.read(start.stream, start.version))[1])]
-        except NotFoundError:  # its stream was deleted since; a warm-up is better than refusing rows
-            return []
+        return [NewEntry("restore", await self.start_file(start))]
 
     async def _baseline_orders(
         self, stream: str, seen: StreamRecord | None, settings: StreamSettings

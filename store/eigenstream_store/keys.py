@@ -53,7 +53,7 @@ PartitionKey = Literal[
     "cursors",  # hash: the last event that each alert target has received
 ]
 
-HomeKey = Literal["format", "tokens", "counters", "rules", "groups"]
+HomeKey = Literal["format", "tokens", "counters", "rules", "starts", "groups"]
 
 
 def partition_of(stream: str) -> int:

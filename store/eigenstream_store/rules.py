@@ -9,9 +9,11 @@ import msgspec
 from eigenstream_store import keys
 from eigenstream_store.connection import Connection, as_dict
 from eigenstream_store.errors import ConflictError
+from eigenstream_store.node import Argument
+from eigenstream_store.settings import SnapshotReference
 
 MAX_RULES = 256
-_KEY = keys.of_home("rules")
+_KEY, _STARTS = keys.of_home("rules"), keys.of_home("starts")
 
 
 class Rule(msgspec.Struct):
@@ -32,10 +34,36 @@ class Rules:
         stored = as_dict(await self._connection.command(keys.HOME, "HGETALL", _KEY))
         return {name: msgspec.json.decode(stored[name], type=Rule) for name in sorted(stored)}
 
-    async def put(self, name: str, rule: Rule) -> None:
+    async def put(self, name: str, rule: Rule, start: bytes | None = None) -> None:
+        """`start` is the file that the rule's `start_from` names. A copy is kept, as its stream may go."""
         if len((await self.all()).keys() | {name}) > MAX_RULES:
             raise ConflictError(f"The limit is {MAX_RULES} rules. Delete one first.")
-        await self._connection.command(keys.HOME, "HSET", _KEY, name, msgspec.json.encode(rule), durable=True)
+        if start is not None:
+            await self._write("HSET", _STARTS, _field(rule.settings["start_from"]), start)
+        await self._write("HSET", _KEY, name, msgspec.json.encode(rule))
+        await self._drop_unused_starts()
 
     async def delete(self, name: str) -> bool:
-        return bool(await self._connection.command(keys.HOME, "HDEL", _KEY, name, durable=True))
+        existed = await self._write("HDEL", _KEY, name)
+        await self._drop_unused_starts()
+        return bool(existed)
+
+    async def start(self, reference: SnapshotReference) -> bytes | None:
+        """A rule's copy of this snapshot."""
+        file: bytes | None = await self._connection.command(
+            keys.HOME, "HGET", _STARTS, _field(dict(reference))
+        )
+        return file
+
+    async def _drop_unused_starts(self) -> None:
+        stored = await self._connection.command(keys.HOME, "HKEYS", _STARTS)
+        references = (rule.settings.get("start_from") for rule in (await self.all()).values())
+        if unused := set(stored) - {_field(each) for each in references if each}:
+            await self._write("HDEL", _STARTS, *unused)
+
+    async def _write(self, *command: Argument) -> Any:
+        return await self._connection.command(keys.HOME, *command, durable=True)
+
+
+def _field(reference: Mapping[str, Any]) -> bytes:
+    return f"{reference['version']}:{reference['stream']}".encode()

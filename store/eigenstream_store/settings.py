@@ -42,7 +42,7 @@ class StreamSettings(Settings):
     )
 
     start_from: SnapshotReference | None = Field(
-        None, description="A snapshot to begin with, in place of a warm-up. It is pinned for you."
+        None, description="A snapshot to begin with, in place of a warm-up. A rule keeps a copy of it."
     )
     baseline: Version | None = Field(
         None,

@@ -110,6 +110,7 @@ def test_an_upload_starts_a_device_warm(api, stream, path):
 
 
 def test_a_reset_keeps_the_history(api, stream, path):
+    api.put(path, json={"baseline": api.json(path)["version"]}).raise_for_status()
     assert api.post(f"{path}/reset").json()["state"] == "warming_up"
     assert api.feed(stream, healthy(300) + 50, FEATURES)["state"] == "normal"
     assert len(api.scores(stream)["row"]) == 1800

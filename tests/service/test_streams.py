@@ -112,10 +112,10 @@ def test_a_rule_starts_new_hosts_warm(api, stream):
     settings = {"start_from": {"stream": stream, "version": version}}
     api.put(f"/v1/rules/{stream}", json={"pattern": f"{stream}-*", "settings": settings}).raise_for_status()
 
+    api.delete(path_of(stream))
     first = api.push(f"{stream}-new", healthy(1, seed=1), FEATURES, params={"wait": True}).json()
 
     assert first["score"][0] < 1
-    assert api.json(f"{path_of(stream)}/snapshots")["snapshots"][-1]["pinned"]
     api.delete(f"/v1/rules/{stream}")
 
 

@@ -68,7 +68,8 @@ async def _tsne(
     from eigenstream.models.tsne import tsne_map  # scikit-learn's manifold package is slow to import
 
     with service.maps.take():
-        readings = await service.offload(lambda: snapshot.explain(batch).observed)
+        seen = await service.offload(lambda: snapshot.explain(batch))
+        readings = np.where(np.isnan(seen.observed), seen.expected, seen.observed)
         pool = get_reusable_executor(max_workers=1, timeout=POOL_IDLE_S)
         laid_out: tuple[Indices, Floats] = await asyncio.wrap_future(pool.submit(tsne_map, readings, options))
         return laid_out

@@ -29,8 +29,8 @@ async def put_rule(service: ServiceParam, name: Name, rule: Rule) -> RuleApplied
     """
     stored = rules.Rule(rule.pattern, rule.labels, rule.settings.model_dump(mode="json", exclude_unset=True))
     await service.catalog.check_rules(await service.store.rules.all() | {name: stored})
-    await service.catalog.pin_references(rule.settings)
-    await service.store.rules.put(name, stored)
+    start = rule.settings.start_from
+    await service.store.rules.put(name, stored, await service.catalog.start_file(start) if start else None)
     return RuleApplied(streams_changed=await service.catalog.apply_rules())
 
 

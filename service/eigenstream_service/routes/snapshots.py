@@ -89,7 +89,8 @@ async def restore_snapshot(service: ServiceParam, stream: Name, version: Version
 
 @router.post("/reset", **_ORDER)
 async def reset_stream(service: ServiceParam, stream: Name) -> Response:
-    """Forget the model and warm up again, as after an overhaul. History, snapshots and settings stay."""
+    """Forget the model and its `baseline`, and warm up again, as after an overhaul. The history stays."""
+    await service.catalog.configure(stream, {"baseline": None}, create=False)
     return await _order(service, stream, NewEntry("reset"))
 
 

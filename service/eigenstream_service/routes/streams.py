@@ -70,7 +70,6 @@ async def configure_stream(
     check_prefix(token, stream)
     if settings.model_fields_set - {"labels"}:
         check_scope(token, "admin")
-    await service.catalog.pin_references(settings)
     return Stream.of(
         await service.catalog.configure(stream, settings.model_dump(mode="json", exclude_unset=True))
     )

@@ -5,12 +5,29 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from eigenstream.detection.results import Cause
 from eigenstream.formats.samples.settings import SampleReport
 from eigenstream.limits import MAX_STREAM_NAME
 from eigenstream_service.tables import Flat, Table
-from eigenstream_store.records import StreamState
+from eigenstream_store.records import IncidentKind, IncidentRecord, StreamState
 from eigenstream_store.settings import MAX_LABELS, LabelName, LabelValue, StreamSettings
 from eigenstream_store.streams import StreamRecord
+
+
+class Headline(BaseModel):
+    """The open incident that explains a stream's state, with its first four causes."""
+
+    id: str
+    kind: IncidentKind
+    started_at: float
+    causes: Sequence[Cause]
+
+    @classmethod
+    def among(cls, incidents: Sequence[IncidentRecord]) -> Self | None:
+        if not incidents:
+            return None
+        first = min(incidents, key=lambda each: ("silence", "anomaly", "drift").index(each.kind))
+        return cls(id=first.id, kind=first.kind, started_at=first.started_at, causes=first.causes[:4])
 
 
 class Stream(BaseModel):
@@ -26,6 +43,7 @@ class Stream(BaseModel):
     score: float | None = Field(description="The latest.")
     sparkline: list[float] = Field(description="The peak score of each five rows, for the latest 240.")
     open_incidents: int
+    incident: Headline | None
     version: int | None = Field(description="Of the latest snapshot.")
     created_at: float
     last_seen_at: float | None = Field(description="When the last rows that were scored arrived.")
@@ -50,6 +68,7 @@ class Stream(BaseModel):
             score=status.score,
             sparkline=status.sparkline,
             open_incidents=len(status.open_incidents),
+            incident=Headline.among(status.open_incidents),
             version=status.version or None,
             created_at=record.created_at,
             last_seen_at=status.pace.last_at,
@@ -66,7 +85,7 @@ class StreamPage(Table):
     counts: dict[StreamState, int] = Field(description="Of all streams, whatever the filters.")
 
     def flat(self) -> Flat:
-        nested = ("features", "sparkline", "samples", "labels", "settings")
+        nested = ("features", "sparkline", "incident", "samples", "labels", "settings")
         return with_labels([name for name in Stream.model_fields if name not in nested], self.streams)
 
 
