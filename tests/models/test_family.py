@@ -137,3 +137,9 @@ def test_the_sample_is_even_however_rows_are_batched(batch):
         sample = resample(sample, block, None, capacity=1000, total_weight=block[-1] + 1, random=random)
     assert 900 < len(set(sample)) == len(sample) <= 1000
     np.testing.assert_allclose(np.histogram(sample, 4, (0, 20_000))[0], 250, atol=50)
+
+
+def test_the_sample_is_never_empty_and_shrinks_with_its_capacity():
+    rows, random = np.arange(100.0), np.random.default_rng(0)
+    assert len(resample(rows[:0], rows, None, capacity=2, total_weight=1e9, random=random)) == 1
+    assert len(resample(rows, rows, None, capacity=90, total_weight=200, random=random)) == 90

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import subspace_angles
+from scipy.linalg import subspace_angles, svd
 from sklearn.decomposition import PCA
 
 from eigenstream import IncrementalPCA
@@ -51,6 +51,13 @@ def test_repeated_variances_are_all_found_in_a_wide_matrix(unit):
         np.testing.assert_allclose(decompose_matrix(np.diag(variances), 8)[0], variances[:8], rtol=1e-10)
 
 
+def test_features_in_very_different_units_stay_exact():
+    rows, order = decaying(500, 40) * np.geomspace(1e5, 1e-5, 40), np.random.default_rng(0).permutation(40)
+    model = feed(IncrementalPCA(), rows[:, order])
+    assert_same_axes(model.components_, svd(rows - rows.mean(axis=0), lapack_driver="gesvd")[2][:, order])
+    assert model.t2(rows[:, order]).mean() == pytest.approx(40 * 499 / 500)
+
+
 def test_a_batch_may_be_overwritten_once_it_is_learned():
     rows = decaying(400, 5)
     model, reused = IncrementalPCA().fit(rows[:390]), np.empty((1, 5))
@@ -69,7 +76,7 @@ def test_errors_and_t2_match_their_definitions():
 
 
 def test_t2_ignores_directions_without_variance():
-    rows = low_rank(300, 6, 2, noise=0)
+    rows = low_rank(300, 6, 2, noise=0) * [1, 1, 0, 1, 1, 1]
     np.testing.assert_allclose(IncrementalPCA().fit(rows).t2(rows), IncrementalPCA(2).fit(rows).t2(rows))
 
 

@@ -29,7 +29,7 @@ def command(
     from eigenstream.errors import InputError
     from eigenstream.models.compare import compare, held_out_rows
 
-    code_sizes = [click.IntRange(min=1).convert(size, None, None) for size in _items(sizes)]
+    code_sizes = [click.INT(size) for size in _items(sizes)]
     with read_and_describe(files, dataclasses.replace(options, label=label)) as recording:
         if len(recording.streams) != 1:
             raise InputError(f"Expected one stream, but the files hold {len(recording.streams)}.")

@@ -228,7 +228,7 @@ class Autoencoder(NeuralReducer):
         self._resize(len(source))
 
     def _save(self, training: bool) -> State:
-        state = super()._save(training) | {"code_size": self._code_size, "binary": self.binary_}
+        state: State = super()._save(training) | {"code_size": self._code_size, "binary": self.binary_}
         if not len(state["buffer"]):
             state["codes"] = self._code_spread().get_state(training=False)
         return state

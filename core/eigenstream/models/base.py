@@ -180,7 +180,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 
     def _resize(self, n_features: int) -> None:
         self.n_features_in_ = n_features
-        vars(self).pop("feature_names_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _check_params(self) -> None:
         if self.half_life is not None and not self.half_life > 0:

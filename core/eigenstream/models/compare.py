@@ -44,7 +44,8 @@ class Comparison:
 
 def held_out_rows(n_rows: int) -> NDArray[np.bool_]:
     """Every fifth run of rows. Runs, because a row is much like the one before it; spread out, in case of sorting."""
-    return np.arange(n_rows) // min(max(n_rows // 50, 1), _LONGEST_RUN) % 5 == 2
+    run = min(max(n_rows // 50, 1), _LONGEST_RUN)
+    return np.equal(np.arange(n_rows) // run % 5, 2)
 
 
 def default_sizes(n_features: int) -> list[int]:

@@ -109,13 +109,13 @@ class Covariance:
         scatter *= 1 / scale[:, None]
         return scatter
 
-    def spectrum(self, scale: Floats, rank: int | None = None) -> Spectrum:
+    def spectrum(self, scale: Floats, rank: int | None = None, *, any_units: bool = False) -> Spectrum:
         """The leading `rank` directions of `rows / scale`, with arbitrary signs; by default, all it knows."""
         rank, freedom = min(rank or self.known_rank, len(scale)), self.moments.degrees_of_freedom
         if self.matrix is None and max(rank, len(self.factor)) < len(scale):
             variances, directions = solvers.decompose_factor(self.factor / (scale * freedom**0.5), rank)
         else:
-            variances, directions = solvers.decompose_matrix(self.whole(scale), rank)
+            variances, directions = solvers.decompose_matrix(self.whole(scale), rank, any_units=any_units)
         return Spectrum(variances, directions, float((self.moments.squares / scale**2).sum()) / freedom)
 
     def select(

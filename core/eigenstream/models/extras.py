@@ -11,7 +11,6 @@ from eigenstream.models.registry import OPTIONAL, ModelSettings, check_width, mo
 
 if TYPE_CHECKING:
     from eigenstream.models.base import Reducer
-    from eigenstream.models.pca import IncrementalPCA
 
 _QUALITY_HALF_LIFE = 1000  # rows
 _BASELINE = "pca"
@@ -64,12 +63,12 @@ class ExtraModels:
                     model.name_features(self._features)
                 model.learn(rows, weights)
                 self.problems.pop(name, None)
-            except (InputError, np.linalg.LinAlgError) as error:
+            except ValueError as error:  # ours, or from a decomposition that did not converge
                 if name != _BASELINE:
                     self.problems[name] = str(error)
 
     def _measure(self, rows: Floats, weights: Floats) -> None:
-        pca: IncrementalPCA = self._models[_BASELINE]  # type: ignore[assignment]
+        pca = self._models[_BASELINE]
         if not pca.is_fitted:
             return
         scale, decay = pca.scale_, 2.0 ** (-len(rows) / _QUALITY_HALF_LIFE)

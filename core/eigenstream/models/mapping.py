@@ -54,6 +54,10 @@ class Mapping(NamedTuple):
             linear=self.linear * scale, bias=self.bias * scale + mean, heights=self.heights * scale
         )
 
+    def contiguous(self) -> Self:
+        """In the memory layout that loading gives, so that it rounds alike before and after."""
+        return self._make([*map(np.ascontiguousarray, self[:-1]), self.gamma])
+
     def __call__(self, inputs: Floats) -> Floats:
         return in_pieces(self._apply, inputs, len(self.centres) + len(self.origin))
 
@@ -95,11 +99,7 @@ class MappedReducer(Reducer):
     def _adopt(self, encoder: Mapping, decoder: Mapping) -> None:
         if not all(np.isfinite(part).all() for part in (*encoder, *decoder)):
             raise InputError("The readings overflowed the model, so nothing was learned from this batch.")
-        # One memory layout, so that a reloaded model rounds exactly as this one does.
-        self._encoder, self._decoder = (
-            Mapping(*map(np.ascontiguousarray, mapping[:-1]), mapping.gamma)  # type: ignore[call-arg]
-            for mapping in (encoder, decoder)
-        )
+        self._encoder, self._decoder = encoder.contiguous(), decoder.contiguous()
 
     @property
     def n_components_(self) -> int:
@@ -116,9 +116,9 @@ class MappedReducer(Reducer):
         return state | self._save_learning() if training else state
 
     def _load(self, state: State) -> None:
-        self._start(self.n_features_in_)
         code_size = len(state["encoder"]["bias"])
         self._encoder = Mapping.from_state(state["encoder"], self.n_features_in_, code_size)
         self._decoder = Mapping.from_state(state["decoder"], code_size, self.n_features_in_)
+        self._start(self.n_features_in_)
         if "moments" in state:
             self._load_learning(state)

@@ -20,7 +20,6 @@ WIDEST_EXACT = 1024
 
 _DEFAULT_RANK = 64  # of a sketch whose size n_components leaves open, and of a saved spectrum
 _ANCHOR_SHARE = 1 / 3  # signs are anchored again once this share of the weight is new
-_NEGLIGIBLE = 1e-12  # of the total variance
 _BLOCK_CELLS = 2**13
 _SAFE_SQUARES = 1e280  # rows below this cannot overflow when they are merged
 
@@ -210,7 +209,9 @@ class IncrementalPCA(Reducer):
         if self._frozen is not None:
             return self._frozen[1]
         if rank not in self._view.spectra:
-            variances, directions, total = self._covariance.spectrum(self.scale_, rank)
+            variances, directions, total = self._covariance.spectrum(
+                self.scale_, rank, any_units=not self.standardize
+            )
             self._view.spectra[rank] = Spectrum(variances, orient(directions, self._anchors), total)
         return self._view.spectra[rank]
 
@@ -273,7 +274,9 @@ class IncrementalPCA(Reducer):
 
     def code_t2(self, codes: Floats) -> Floats:
         variances = self.explained_variance_
-        real = variances > _NEGLIGIBLE * self._leading.total
+        # A variance is real if it stands above the rounding of the features that its component is made of.
+        made_of = np.square(self.components_) @ (self.var_ / self.scale_**2)
+        real = (variances > 1e-12 * made_of) & (made_of > 1e-24 * self._leading.total)
         return np.square(codes[:, real]) @ (1 / variances[real])
 
     @property

@@ -39,11 +39,12 @@ STREAM_LIMITS = {
     "batch_size": 256,
     "steps": 32,
     "buffer_size": 4096,
-    "n_landmarks": 512,
+    "n_landmarks": 384,
     "window": 128,
     "channels": 32,
 }
 MOST_HIDDEN_LAYERS = 4
+LARGEST_OPTIONAL_CODE = 32
 MOST_FEATURES = 512
 MOST_CELLS = 2**20
 
@@ -69,6 +70,13 @@ class ModelSettings(Options):
                 raise ValueError(f"{name} can be at most {limit} in a stream")
         if len(getattr(options, "hidden", ())) > MOST_HIDDEN_LAYERS:
             raise ValueError(f"hidden can have at most {MOST_HIDDEN_LAYERS} layers in a stream")
+        if (
+            not isinstance(options, PCAOptions | AutoencoderOptions)
+            and getattr(options, "n_components", 0) > LARGEST_OPTIONAL_CODE
+        ):
+            raise ValueError(
+                f"n_components can be at most {LARGEST_OPTIONAL_CODE} for this model in a stream"
+            )
         return options
 
     def optional(self) -> dict[str, Options]:
@@ -86,7 +94,7 @@ def check_width(options: Options, n_features: int) -> None:
     values: dict[str, Any] = options.model_dump()
     if n_features > MOST_FEATURES:
         raise LimitError(f"This model takes up to {MOST_FEATURES} features, and the stream has {n_features}.")
-    sample = n_features * values.get("window", 1)
+    sample = max(n_features, values.get("channels", 1)) * values.get("window", 1)
     for name, cells in (("buffer_size", MOST_CELLS), ("batch_size", MOST_CELLS // 16)):
         if values.get(name, 0) * sample > cells:
             raise LimitError(f"With {n_features} features, {name} can be at most {cells // sample}.")

@@ -25,6 +25,9 @@ def resample(
     """
     chances = np.full(len(rows), capacity / total_weight) * (1.0 if weights is None else weights)
     entering = random.permutation(np.flatnonzero(random.random(len(rows)) < chances))[:capacity]
+    if not len(kept) and not len(entering):
+        entering = np.array([0 if weights is None else weights.argmax()])
+    kept = kept[:capacity]
     free = capacity - len(kept)
     sample = np.concatenate([kept, rows[entering[:free]]], dtype=kept.dtype)
     if len(replacing := entering[free:]):

@@ -43,15 +43,33 @@ class Spectrum(NamedTuple):
         return spectrum
 
 
-def decompose_matrix(scatter: Floats, rank: int) -> tuple[Floats, Floats]:
-    """The `rank` largest eigenvalues, and their eigenvectors as rows."""
-    values, vectors = _lanczos(scatter, rank) if is_few(rank, len(scatter)) else np.linalg.eigh(scatter)
+def decompose_matrix(scatter: Floats, rank: int, *, any_units: bool = False) -> tuple[Floats, Floats]:
+    """The `rank` largest eigenvalues, and their eigenvectors as rows.
+
+    With `any_units`, small ones stay accurate even if the features' variances are far apart.
+    """
+    diagonal = scatter.diagonal()
+    if any_units and ((diagonal > 0) & (diagonal < 1e-5 * diagonal.max())).any():
+        values, vectors = _graded_qr(scatter)
+    elif is_few(rank, len(scatter)):
+        values, vectors = _lanczos(scatter, rank)
+    else:
+        values, vectors = np.linalg.eigh(scatter)
     return np.maximum(values[::-1][:rank], 0.0), np.ascontiguousarray(vectors.T[::-1][:rank])
 
 
 def is_few(rank: int, size: int) -> bool:
     """Whether it is quicker to find this many eigenvectors than all of them."""
     return max(rank, 8) <= size // 16
+
+
+def _graded_qr(scatter: Floats) -> tuple[Floats, Floats]:
+    """Largest features first, the QR algorithm keeps the small eigenvalues that faster methods round away."""
+    from scipy.linalg import eigh
+
+    order = np.argsort(-scatter.diagonal())
+    values, vectors = eigh(scatter[np.ix_(order, order)], driver="ev", check_finite=False)
+    return values, vectors[np.argsort(order)]
 
 
 def _lanczos(scatter: Floats, rank: int) -> tuple[Floats, Floats]:
@@ -117,13 +135,15 @@ def whitener(covariance: Floats, rank: int | None = None) -> Floats:
     """Turns features of this covariance into uncorrelated ones of variance 1 (0 where there is none)."""
     values, directions = decompose_matrix(covariance, rank or len(covariance))
     real = values > 1e-12 * values[0]
-    return directions.T * (real / np.sqrt(np.where(real, values, 1.0)))
+    whitening: Floats = directions.T * (real / np.sqrt(np.where(real, values, 1.0)))
+    return whitening
 
 
 def nearest_rotation(matrix: Floats) -> Floats:
     """The orthogonal matrix nearest to this one."""
     left, _, right = np.linalg.svd(matrix)
-    return left @ right
+    rotation: Floats = left @ right
+    return rotation
 
 
 def signs_like(codes: Floats, previous: Floats | None) -> Floats:
