@@ -38,7 +38,7 @@ class Tally:
     def events(self) -> Spans:
         """In the stream's row numbers. An edge that occurs twice is only where a batch ended."""
         edges, times = np.unique(np.concatenate(self._runs), return_counts=True)
-        return edges[times == 1].reshape(-1, 2)
+        return edges.compress(times == 1).reshape(-1, 2)
 
     @property
     def auc_pr(self) -> float:
