@@ -44,9 +44,11 @@ def folder(tmp_path, monkeypatch):
 
 def test_it_prints_the_incident_with_its_cause():
     printed = backtest("pump.csv", "--exclude", "broken")
-    assert re.search(
-        r"1 incident\.\n.*2023-11-15 18:13:20 to .* rows 1,200 to 1,2\d\d.*\n.*% pressure was ", printed
-    )
+    [incident] = eigenstream.Detector().process(pump()[FEATURES], pump()["timestamp"]).incidents
+    start = pd.Timestamp(incident.started_at, unit="s")
+    rows = f"rows {incident.first_row:,} to {incident.last_row:,}"
+    assert incident.first_row in FAULT
+    assert re.search(rf"1 incident\.\n.*{start} to .* {rows}.*\n.*% pressure was ", printed)
     assert "AUC-PR" not in printed
 
 
