@@ -38,6 +38,10 @@ def target(servers):
     return servers[1]
 
 
+def key(partition, name):
+    return keys.prefix(partition) + name
+
+
 def on(server, work):
     async def run():
         async with Store(server.url) as store:
@@ -58,17 +62,17 @@ def restore(server, data):
 
 def fill(client):
     many = [b"%d\xff\0" % n for n in range(2500)]
-    client.set("es:{0}:text:a *[b]\n{c}", b"")
-    client.set("es:{1}:large", bytes(range(256)) * 20_000, pxat=2**43)
-    client.hset("es:{2}:hash", mapping=dict(zip(many, reversed(many), strict=True)))
-    client.sadd("es:{3}:set", *many)
-    client.zadd("es:{4}:zset", {member: 1.7e9 + n / 7 for n, member in enumerate(many)} | {"top": "inf"})
-    client.rpush("es:{5}:list", *many, *many)
+    client.set(key(0, "text:a *[b]\n{c}"), b"")
+    client.set(key(1, "large"), bytes(range(256)) * 20_000, pxat=2**43)
+    client.hset(key(2, "hash"), mapping=dict(zip(many, reversed(many), strict=True)))
+    client.sadd(key(3, "set"), *many)
+    client.zadd(key(4, "zset"), {member: 1.7e9 + n / 7 for n, member in enumerate(many)} | {"top": "inf"})
+    client.rpush(key(5, "list"), *many, *many)
     with client.pipeline() as together:
         for n in range(1, 300):
-            together.xadd("es:{31}:stream", {"a": many[n], "b": ""}, id=f"{n}-{n}")
-        together.xdel("es:{31}:stream", "299-299")
-        together.xadd("es:{31}:emptied", {"a": 1}, id="7-7", maxlen=0, approximate=False)
+            together.xadd(key(31, "stream"), {"a": many[n], "b": ""}, id=f"{n}-{n}")
+        together.xdel(key(31, "stream"), "299-299")
+        together.xadd(key(31, "emptied"), {"a": 1}, id="7-7", maxlen=0, approximate=False)
         together.execute()
 
 
@@ -82,9 +86,9 @@ def test_keys_of_every_type_come_back_the_same_on_another_version(source, target
 def test_leases_and_other_programs_keys_are_left_out(source, target):
     on(source, lambda connection: Leases(connection, "worker", "one").renew())
     source.client.set("theirs", 1)
-    source.client.set("es:{7}:meta:lease:x", 1)
+    source.client.set(key(7, "meta:lease:x"), 1)
     restore(target, back_up(source))
-    assert target.client.keys() == [b"es:{7}:meta:lease:x"]
+    assert target.client.keys() == [key(7, "meta:lease:x").encode()]
 
 
 class Meddling(io.BytesIO):
@@ -100,7 +104,7 @@ class Meddling(io.BytesIO):
 
 
 def test_a_partition_is_saved_as_of_one_moment(source, target):
-    names = [f"es:{{9}}:count:{n}" for n in range(100)]
+    names = [key(9, f"count:{n}") for n in range(100)]
 
     def count():
         with source.client.pipeline() as together:
@@ -117,7 +121,7 @@ def test_a_backup_fails_if_its_copies_expire(source):
     fill(source.client)
     with pytest.raises(UnavailableError, match="Run the backup again"):
         back_up(
-            source, Meddling(lambda: [source.client.delete(key) for key in source.client.keys("backup*")])
+            source, Meddling(lambda: [source.client.delete(each) for each in source.client.keys("backup*")])
         )
 
 
@@ -166,19 +170,18 @@ def test_a_restore_that_dies_while_renaming_is_finished_by_the_next(source, targ
 
 
 @pytest.mark.parametrize(
-    "key", [keys.of_partition("streams", 30), keys.of_home("tokens"), keys.of_home("rules")]
+    "theirs", [keys.of_partition("streams", 30), keys.of_home("tokens"), keys.of_home("rules")]
 )
-def test_nothing_is_overwritten(source, target, key):
+def test_nothing_is_overwritten(source, target, theirs):
     fill(source.client)
-    target.client.zadd(key, {"theirs": 0})
+    target.client.zadd(theirs, {"a": 0})
     with pytest.raises(ConflictError, match="overwrites nothing"):
         restore(target, back_up(source))
-    assert target.client.keys() == [key.encode()]
+    assert target.client.keys() == [theirs.encode()]
 
 
 def test_nothing_is_restored_under_a_running_worker(source, target):
-    on(target, lambda connection: Leases(connection, "worker", "one").renew())
-    target.client.zadd("es:{0}:members:worker", {"one": 2**40})
+    target.client.zadd(key(0, "members:worker"), {"one": 2**40})
     with pytest.raises(ConflictError, match="Stop it"):
         restore(target, back_up(source))
 
