@@ -22,7 +22,7 @@ Ballot = dict[str, bool]
 class CounterPoll:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._ballots: dict[tuple[object, ...], Ballot] = {}
+        self._ballots: dict[tuple[str, int, int, int], Ballot] = {}
 
     async def counters(self, members: Sequence[StreamRecord], before: Collection[str]) -> set[str]:
         """By the majority of those that have learned most. On a tie, a feature stays what it was."""

@@ -16,6 +16,8 @@ from eigenstream_workers.groups.stretches import has_news, read_stretch
 
 MEMBERS_AT_ONCE = 16
 MAX_COUNTED = 100_000
+WORK_SHARE, MAX_WORK_PAUSE_S = 0.05, 20
+BYTES_PER_S, MAX_PAUSE_S = 50_000, 60
 
 
 class Follower:
@@ -28,22 +30,30 @@ class Follower:
         self.due_at = 0.0
         self._poll = CounterPoll(store)
 
-    async def take_round(self) -> bool:
-        """Returns whether some member had more rows than one round takes."""
+    async def take_round(self) -> None:
+        """Also sets `due_at`, by what the round has cost this process, Redis and the disk."""
+        started_cpu_s, started_at = time.process_time(), time.monotonic()
         if (group := await self._groups.find(self.name, with_pool=True)) is None:
-            return False
-        pool = await compute(Pool.from_bytes, group.pool) if group.pool else Pool()
+            return
         names = await self._store.streams.names(StreamFilter(labels=group.definition.labels), MAX_COUNTED)
+        listing_s = time.monotonic() - started_at
+        is_behind, written = await self._update(group, names)
+        work_s = listing_s + time.process_time() - started_cpu_s
+        pause_s = max(min(work_s / WORK_SHARE, MAX_WORK_PAUSE_S), min(written / BYTES_PER_S, MAX_PAUSE_S))
+        self.due_at = time.monotonic() + (0 if is_behind else pause_s)
+
+    async def _update(self, group: GroupRecord, names: Sequence[str]) -> tuple[bool, int]:
+        """Returns whether some member had more rows than one round takes, and the bytes written."""
+        pool = await compute(Pool.from_bytes, group.pool) if group.pool else Pool()
         members = await self._store.streams.get_many(names[:MAX_MEMBERS])
         status = replace(group.status, members=len(members), members_omitted=max(0, len(names) - MAX_MEMBERS))
         pool.keep_members({member.generation for member in members})
-        if unread := [each for each in members if has_news(each, pool.cursors.get(each.generation))]:
+        if unread := _with_news(members, pool):
             status = await self._learn(group, pool, members, unread, status)
-        if status != group.status:
-            await self._groups.save(group, status, await compute(pool.to_bytes))
-        return status.version > group.status.version and any(
-            has_news(each, pool.cursors.get(each.generation)) for each in unread
-        )
+        if status == group.status:
+            return False, 0
+        await self._groups.save(group, status, saved := await compute(pool.to_bytes))
+        return status.version > group.status.version and bool(_with_news(unread, pool)), len(saved)
 
     async def _learn(
         self,
@@ -75,3 +85,7 @@ class Follower:
     async def _read(self, pool: Pool, members: Sequence[StreamRecord]) -> None:
         reads = (read_stretch(self._store, each, pool.cursors.get(each.generation)) for each in members)
         await compute(pool.learn, [stretch for stretch in await asyncio.gather(*reads) if stretch])
+
+
+def _with_news(members: Sequence[StreamRecord], pool: Pool) -> list[StreamRecord]:
+    return [member for member in members if has_news(member, pool.cursors.get(member.generation))]

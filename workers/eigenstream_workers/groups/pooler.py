@@ -14,8 +14,8 @@ from eigenstream_workers.groups.follower import Follower
 
 logger = logging.getLogger(__name__)
 
-LOOK_EVERY_S, MAX_PAUSE_S = 1, 20
-PAUSE_PER_CPU_SECOND = 20  # so that a group takes about 5% of its worker
+LOOK_EVERY_S = 1
+PAUSE_AFTER_FAULT_S = 20
 
 
 class Pooler:
@@ -40,17 +40,13 @@ class Pooler:
         }
         for follower in self._followers.values():
             if follower.due_at <= time.monotonic():
-                pause_s = await self._follow(follower)
-                follower.due_at = time.monotonic() + min(pause_s, MAX_PAUSE_S)
+                await self._follow(follower)
 
-    async def _follow(self, follower: Follower) -> float:
-        """Returns the pause before the next round."""
-        start = time.process_time()
+    async def _follow(self, follower: Follower) -> None:
         try:
-            is_behind = await follower.take_round()
+            await follower.take_round()
         except UnavailableError:
             raise
         except Exception:
             logger.exception("Group %r failed in its round, which will be taken again", follower.name)
-            return MAX_PAUSE_S
-        return 0 if is_behind else PAUSE_PER_CPU_SECOND * (time.process_time() - start)
+            follower.due_at = time.monotonic() + PAUSE_AFTER_FAULT_S
