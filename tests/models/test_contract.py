@@ -170,6 +170,20 @@ def test_dataframes_keep_their_names(model):
         model.transform(frame[list("bacdef")])
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_streams_model_matches_columns_by_name(model):
+    model.name_features(list("abcdef"))
+    model.learn(ROWS)
+    model, frame = reloaded(model, training=False), pd.DataFrame(ROWS, columns=list("abcdef"))
+    np.testing.assert_array_equal(
+        model.transform(frame.assign(note="x").iloc[:, ::-1]), model.transform(ROWS)
+    )
+    with pytest.raises(InputError, match='"c": this column is missing'):
+        model.transform(frame.drop(columns="c"))
+    with pytest.raises(InputError, match="6 features, got 5"):
+        model.transform(ROWS[:, :5])
+
+
 def array_slots(state):
     for key, value in state.items() if isinstance(state, dict) else enumerate(state):
         if isinstance(value, np.ndarray) and value.size:

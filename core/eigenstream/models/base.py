@@ -1,5 +1,7 @@
 """What every reducer shares: scikit-learn's interface, input checks and saved state."""
 
+import functools
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
@@ -29,6 +31,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     half_life: float | None
     n_features_in_: int
     n_samples_seen_: int
+    _matches_names = False
 
     @abstractmethod
     def _start(self, n_features: int) -> None:
@@ -115,12 +118,13 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 
     def get_state(self, training: bool = True) -> State:
         """All that `from_state` needs, without loss. `training=False` leaves out what only learning uses."""
-        state: State = {"params": {name: _plain(value) for name, value in self.get_params().items()}}
+        state: State = {"params": {name: _plain(getattr(self, name)) for name in _param_names(type(self))}}
         if self.is_fitted:
             state |= {
                 "n_features": self.n_features_in_,
                 "n_samples": self.n_samples_seen_,
                 "names": _plain(getattr(self, "feature_names_in_", None)),
+                "matches_names": self._matches_names,
                 "model": self._save(training),
             }
         return state
@@ -145,6 +149,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
             raise ValueError("it has no features or no rows")
         if state["names"] is not None:
             self.feature_names_in_ = np.array(state["names"], dtype=object).reshape(self.n_features_in_)
+            self._matches_names = bool(state["matches_names"])
         self._load(state["model"])
 
     @property
@@ -175,13 +180,14 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         self._start(n_features)
 
     def name_features(self, names: Sequence[str]) -> None:
-        """Say what the columns given to `learn` are called, for options that name features."""
-        self.feature_names_in_ = np.array(names, dtype=object)
+        """Name the columns given to `learn`. DataFrames are then matched by name, and arrays taken in order."""
+        self.feature_names_in_, self._matches_names = np.array(names, dtype=object), True
 
     def _resize(self, n_features: int) -> None:
         self.n_features_in_ = n_features
         if hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+        self._matches_names = False
 
     def _check_params(self) -> None:
         if self.half_life is not None and not self.half_life > 0:
@@ -213,7 +219,11 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     def _check_rows(self, X: Any, *, reset: bool) -> Floats:
         # scikit-learn's checks cost more than learning a small batch, and would pass a plain matrix.
         rows: Floats = X
-        if reset or not self._is_plain_matrix(X):
+        if reset:
+            self._matches_names = False
+        if self._matches_names:
+            rows = self._match_names(X)
+        elif reset or not self._is_plain_matrix(X):
             rows = validate_data(self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False)
         if not np.isfinite(rows).all():
             row, column = np.argwhere(~np.isfinite(rows))[0].tolist()
@@ -224,6 +234,19 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
             )
         return rows
 
+    def _match_names(self, X: Any) -> Floats:
+        if hasattr(X, "columns"):
+            columns = {str(column): column for column in X.columns}
+            if absent := [name for name in self.feature_names_in_ if name not in columns]:
+                raise InputError(
+                    "this column is missing. Snapshot.transform can estimate it.", feature=absent[0]
+                )
+            X = X[[columns[name] for name in self.feature_names_in_]]
+        rows: Floats = check_array(X, dtype=np.float64, order="C", ensure_all_finite=False)
+        if rows.shape[1] != self.n_features_in_:
+            raise InputError(f"Expected rows of {self.n_features_in_} features, got {rows.shape[1]}.")
+        return rows
+
     def _is_plain_matrix(self, X: Any) -> bool:
         return (
             type(X) is np.ndarray
@@ -232,6 +255,12 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
             and len(X) > 0
             and not hasattr(self, "feature_names_in_")
         )
+
+
+@functools.cache
+def _param_names(kind: type) -> list[str]:
+    """As `get_params` finds them, which is too slow to repeat for each of thousands of streams."""
+    return sorted(inspect.signature(kind).parameters)
 
 
 def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
