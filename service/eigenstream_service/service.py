@@ -1,6 +1,7 @@
 """What the routes of one API process share."""
 
 import asyncio
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypeVar
@@ -33,7 +34,19 @@ class Service:
 
     async def offload(self, function: Callable[[], T]) -> T:
         """Run long work beside the event loop. Few threads, as each job may take much memory."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, _letting_go, function)
+
+
+def _letting_go(function: Callable[[], T]) -> T:
+    """An error's frames would keep all that the work had built, until the next full collection."""
+    try:
+        return function()
+    except Exception as error:
+        link: BaseException | None = error
+        while link:
+            traceback.clear_frames(link.__traceback__)
+            link = link.__context__
+        raise
 
 
 def service_of(request: Request) -> Service:
