@@ -66,6 +66,7 @@ class Plant:
             for _ in range(times):
                 changes.put_incident(incident, event)
             lease = self._leases.held[keys.partition_of(record.name)]
+            await self.store.turns.read(lease, 1, 1)  # a commit counts only after a read
             await self.store.turns.commit(lease, [changes], 2**20, 10_000)
 
         self.call(write)

@@ -151,6 +151,7 @@ def test_readings_can_be_told_apart(observed, expected, text):
         ('[targets.a]\ntype = "webhook"\nurl = "http://a"\nsecret = "hush"', "at least 16 bytes"),
         ('[targets.a]\ntype = "slack"\nurl = "${NOT_SET_ANYWHERE}"', "variable NOT_SET_ANYWHERE"),
         ('[[targets]]\ntype = "slack"', r"\[targets.NAME\]"),
+        ("", r"\[targets.NAME\]"),
         ('[target.a]\ntype = "slack"', r"\[targets.NAME\]"),
     ],
 )

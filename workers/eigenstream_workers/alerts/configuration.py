@@ -29,8 +29,10 @@ def read_targets(path: Path) -> dict[str, Target]:
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}.") from None
     tables = document.pop("targets", {})
-    if document or not isinstance(tables, dict):
-        raise SetupError(f"{path} should hold only tables, each headed [targets.NAME].")
+    if document or not tables or not isinstance(tables, dict):
+        raise SetupError(
+            f"{path} should hold one or more tables, each headed [targets.NAME], and nothing else."
+        )
     return {name: make_target(name, _expand(table, path), f"{path}: ") for name, table in tables.items()}
 
 
