@@ -23,7 +23,10 @@ export const describeRow = (page, place) =>
 
 /** The longest step that is not a pause in the stream. */
 export function longestStep(xs) {
-  const steps = xs.slice(1).map((x, place) => x - xs[place]).filter(Boolean);
+  const steps = xs
+    .slice(1)
+    .map((x, place) => x - xs[place])
+    .filter(Boolean);
   return GAP_STEPS * (steps.sort((a, b) => a - b)[steps.length >> 1] ?? 1);
 }
 

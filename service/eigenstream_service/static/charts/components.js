@@ -49,17 +49,25 @@ export function Loadings({ features, components, texts }) {
   };
   return html`<div class="scroller" tabindex="0">
       <table class="loadings">
-        <thead><tr><th scope="col">Feature</th>${shown.map((_, place) => html`<th scope="col">PC${place + 1}</th>`)}</tr></thead>
+        <thead>
+          <tr><th scope="col">Feature</th>${shown.map((_, place) => html`<th scope="col">PC${place + 1}</th>`)}</tr>
+        </thead>
         <tbody>
-          ${rows.sort((a, b) => a.home - b.home).map(
-            ({ name, column }) => html`<tr><th scope="row" title=${name}><bdi>${name}</bdi></th>${shown.map(cell(column))}</tr>`,
-          )}
+          ${rows
+            .sort((a, b) => a.home - b.home)
+            .map(
+              ({ name, column }) =>
+                html`<tr><th scope="row" title=${name}><bdi>${name}</bdi></th>${shown.map(cell(column))}</tr>`,
+            )}
         </tbody>
       </table>
     </div>
-    ${(rows.length < features.length || shown.length < components.length) &&
-    html`<p class="hint">
-      Showing ${rows.length} of ${format.plural(features.length, "feature")} and ${shown.length} of${" "}
-      ${format.plural(components.length, "component")}.
-    </p>`}`;
+    ${
+      shown.length < components.length &&
+      html`<p class="hint">The first ${shown.length} of ${components.length} components.</p>`
+    }
+    ${
+      rows.length < features.length &&
+      html`<p class="hint">The ${rows.length} of ${format.count(features.length)} features that weigh most.</p>`
+    }`;
 }

@@ -2,12 +2,13 @@
 import * as format from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { color } from "../lib/theme.js";
-import { Bar } from "../parts/marks.js";
 import { longestStep } from "./axis.js";
 import { Plot } from "./plot.js";
 
 const BAND = 22;
 const SHADES = 24;
+// A fixed scale, so that a colour means the same everywhere and a calm range looks calm.
+const [USUAL_ERROR, HIGH_ERROR] = [0.35, 3];
 const MARGINS = { top: 8, time: 38, rows: 26 };
 
 export function HeatMap({ features, chosen, onChoose, ...rest }) {
@@ -17,7 +18,12 @@ export function HeatMap({ features, chosen, onChoose, ...rest }) {
   const describe = (place, plot) => {
     const { name, observed, expected, errors } = pointedAt(plot);
     const texts = format.distinct([observed[place], expected[place]], 1);
-    return [[name, ""], ["Observed", texts[0]], ["Expected", texts[1]], ["Error", format.number(errors[place])]];
+    return [
+      [name, ""],
+      ["Observed", texts[0]],
+      ["Expected", texts[1]],
+      ["Error", format.number(errors[place])],
+    ];
   };
   return html`<div class="beside heat-map">
     <${Plot} label="Each feature's error over time" page=${page} height=${height} describe=${describe}
@@ -25,9 +31,9 @@ export function HeatMap({ features, chosen, onChoose, ...rest }) {
       paint=${(plot) => paint(plot, features)} onPick=${(plot) => onChoose(pointedAt(plot)?.name)} ...${rest} />
     <div class="bands">
       ${features.map(
-        ({ name, share }) => html`<button type="button" key=${name} title=${name} aria-pressed=${name === chosen}
+        ({ name }) => html`<button type="button" key=${name} title=${name} aria-pressed=${name === chosen}
           onClick=${() => onChoose(name)}>
-          <bdi>${name}</bdi><${Bar} share=${share} tone="plain" /><span>${format.percent(share)}</span>
+          <bdi>${name}</bdi>
         </button>`,
       )}
     </div>
@@ -37,14 +43,13 @@ export function HeatMap({ features, chosen, onChoose, ...rest }) {
 function paint(plot, features) {
   const { ctx, bbox } = plot;
   const cells = cellsOf(plot);
-  const heatOf = heatScale(features);
   const shades = Array.from({ length: SHADES + 1 }, (_, step) => shadeOf(step / SHADES));
   const band = bbox.height / features.length;
   ctx.clearRect(bbox.left, bbox.top, bbox.width, bbox.height);
-  features.forEach(({ errors }, place) => {
+  features.forEach(({ observed, errors }, place) => {
     const top = Math.round(bbox.top + place * band);
     cells.forEach(([left, right], column) => {
-      if (errors[column] == null) return;
+      if (observed[column] == null) return;
       ctx.fillStyle = shades[Math.round(SHADES * heatOf(errors[column]))];
       ctx.fillRect(left, top, right - left, Math.round(band - 2 * devicePixelRatio));
     });
@@ -63,14 +68,7 @@ function cellsOf(plot) {
   });
 }
 
-/** From 0 to 1. The top of the scale stays far above the usual error, so that a calm range looks calm. */
-function heatScale(features) {
-  const errors = Float64Array.from(features.flatMap((each) => each.errors).filter((error) => error > 0)).sort();
-  const usual = errors[errors.length >> 1] ?? 1;
-  const top = Math.min(Math.max(errors.at(-1) ?? 0, 300 * usual), 3000 * usual);
-  const [low, high] = [4, top / usual].map(Math.log1p);
-  return (error) => Math.min(Math.max((Math.log1p(error / usual) - low) / (high - low), 0), 1);
-}
+const heatOf = (error) => Math.min(Math.max((error - USUAL_ERROR) / (HIGH_ERROR - USUAL_ERROR), 0), 1);
 
 function shadeOf(heat) {
   const [from, to, share] = heat < 0.5 ? ["heat-0", "heat-1", 2 * heat] : ["heat-1", "heat-2", 2 * heat - 1];

@@ -13,14 +13,19 @@ const AUTOENCODER = { label: "Autoencoder", color: "series-3", width: 1 };
 
 const Legend = ({ lines }) =>
   lines.map(
-    ({ label, color, dash }) => html`<span class="key"><${Swatch} color=${color} isDashed=${dash} />${label}</span>`,
+    ({ label, color, dash }) =>
+      html`<span class="key"><${Swatch} color=${color} isDashed=${dash} />${label}</span>`,
   );
 export const ReadingLegend = () => html`<${Legend} lines=${[OBSERVED, EXPECTED]} />`;
 export const ErrorLegend = () => html`<${Legend} lines=${[PCA, AUTOENCODER]} />`;
 
 /** Linear near zero and logarithmic above, so that the threshold stays readable beside a peak of thousands. */
 const SCORE_SCALE = { distr: 4, asinh: 0.5, range: (_, __, high) => [0, Math.max(1.4, (high ?? 0) * 1.25)] };
-const SCORE_AXIS = { splits: scoreTicks, filter: (_, ticks) => ticks, values: (_, ticks) => ticks.map(label) };
+const SCORE_AXIS = {
+  splits: scoreTicks,
+  filter: (_, ticks) => ticks,
+  values: (_, ticks) => ticks.map(label),
+};
 const label = (tick) => format.number(tick);
 
 function scoreTicks(plot, _, __, high) {
@@ -53,7 +58,11 @@ function drawThreshold(plot) {
   ctx.moveTo(bbox.left, y);
   ctx.lineTo(bbox.left + bbox.width, y);
   ctx.stroke();
-  Object.assign(ctx, { font: `${11 * ratio}px Inter, sans-serif`, textAlign: "left", textBaseline: "bottom" });
+  Object.assign(ctx, {
+    font: `${11 * ratio}px Inter, sans-serif`,
+    textAlign: "left",
+    textBaseline: "bottom",
+  });
   ctx.fillText("Alert threshold", bbox.left + 6 * ratio, y - 3 * ratio);
 }
 
@@ -75,7 +84,8 @@ export function ErrorChart({ page, ...rest }) {
     { ...PCA, values: page.pca_error },
     { ...AUTOENCODER, values: page.autoencoder_error },
   ];
-  const describe = (place) => lines.map((line) => [line.label, format.number(line.values[place]), line.color]);
+  const describe = (place) =>
+    lines.map((line) => [line.label, format.number(line.values[place]), line.color]);
   return html`<${Plot} label="Reconstruction error of the PCA and of the autoencoder" page=${page} lines=${lines}
     describe=${describe} yScale=${SCORE_SCALE} yAxis=${SCORE_AXIS} ...${rest} />`;
 }

@@ -16,7 +16,9 @@ const TIME_LABELS = [
   [1, "{HH}:{mm}:{ss}", DATE, null, DAY, null, null, null, 1],
   [0.001, "{mm}:{ss}.{fff}", `${DATE} {HH}h`, null, DAY, null, null, null, 1],
 ];
-const WHOLE_STEPS = Array.from({ length: 15 }, (_, power) => [1, 2, 5].map((each) => each * 10 ** power)).flat();
+const WHOLE_STEPS = Array.from({ length: 15 }, (_, power) =>
+  [1, 2, 5].map((each) => each * 10 ** power),
+).flat();
 
 export function plotOptions(props, width, onCursor) {
   const { axis, height, lines, yScale, yAxis, onZoom } = props();
@@ -27,13 +29,16 @@ export function plotOptions(props, width, onCursor) {
     legend: { show: false },
     cursor: {
       y: false,
-      sync: { key: "rows", filters: { pub: (type) => type.startsWith("mousemove") || type === "mouseleave" } },
+      sync: {
+        key: "rows",
+        filters: { pub: (type) => type.startsWith("mousemove") || type === "mouseleave" },
+      },
       drag: { x: Boolean(onZoom), setScale: false, dist: 6 },
       points: { size: 7 },
       bind: { dblclick: () => null },
     },
     scales: { x: { time: axis.isTime, range: () => props().axis.range }, y: { range: padded, ...yScale } },
-    axes: [xAxisOf(axis), { ...styled(), size: Y_AXIS_WIDTH, space: 28, values: yLabels, ...yAxis }],
+    axes: [xAxisOf(axis), { ...styled(), size: yAxisWidth, space: 28, values: yLabels, ...yAxis }],
     series: [{}, ...lines.map((line) => seriesOf(line, props))],
     hooks: {
       drawAxes: [(plot) => shade(plot, props())],
@@ -54,8 +59,12 @@ const styled = () => ({
 function xAxisOf({ isTime }) {
   const rows = (_, ticks) => ticks.map((row, place) => `${place ? "" : "row "}${format.count(row)}`);
   const labels = isTime ? { values: TIME_LABELS } : { values: rows, incrs: WHOLE_STEPS };
-  return { ...styled(), size: isTime ? 38 : 26, space: 84, lineGap: 1.25, ...labels };
+  return { ...styled(), size: isTime ? 38 : 26, space: 72, lineGap: 1.25, ...labels };
 }
+
+/** The same for all charts, so that they line up, unless a label would lose its first digits. */
+const yAxisWidth = (_, labels) =>
+  Math.max(Y_AXIS_WIDTH, ...(labels ?? []).map((label) => 6.5 * label?.length + 8 || 0));
 
 const yLabels = (_, ticks) => format.distinct(ticks, 1);
 
@@ -91,7 +100,9 @@ function withPauses(plot, gaps) {
   const [xs] = plot.data;
   const longest = longestStep(xs);
   const pixel = (x) => Math.round(plot.valToPos(x, "x", true));
-  const pauses = xs.flatMap((x, place) => (x - xs[place - 1] > longest ? [[pixel(xs[place - 1]), pixel(x)]] : []));
+  const pauses = xs.flatMap((x, place) =>
+    x - xs[place - 1] > longest ? [[pixel(xs[place - 1]), pixel(x)]] : [],
+  );
   return [...gaps, ...pauses].sort((a, b) => a[0] - b[0]);
 }
 

@@ -25,7 +25,8 @@ export function Plot(props) {
     const made = (plot.current = new uPlot(options, [[], ...lines.map(() => [])], element));
     made.over.addEventListener("click", () => latest.current.onPick?.(made));
     const observer = new ResizeObserver(() => {
-      if (element.clientWidth && element.clientWidth !== made.width) made.setSize({ width: element.clientWidth, height });
+      if (element.clientWidth && element.clientWidth !== made.width)
+        made.setSize({ width: element.clientWidth, height });
     });
     observer.observe(element);
     return () => (observer.disconnect(), hideTooltip(made), made.destroy());

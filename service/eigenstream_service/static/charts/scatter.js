@@ -16,8 +16,16 @@ const REACH = 24;
 export function Scatter({ points, kinds, titles, describe, label, height = 360 }) {
   const box = useRef();
   const width = useWidth(box);
-  const x = scaleOf(points.map((point) => point.x), LEFT, width - RIGHT);
-  const y = scaleOf(points.map((point) => point.y), height - BOTTOM, TOP);
+  const x = scaleOf(
+    points.map((point) => point.x),
+    LEFT,
+    width - RIGHT,
+  );
+  const y = scaleOf(
+    points.map((point) => point.y),
+    height - BOTTOM,
+    TOP,
+  );
   const placed = points.map((point) => ({ ...point, left: x.place(point.x), top: y.place(point.y) }));
 
   const onPointerMove = (event) => {
@@ -35,7 +43,8 @@ export function Scatter({ points, kinds, titles, describe, label, height = 360 }
       onPointerLeave=${() => hideTooltip(box)} onClick=${onClick}>
       <${Grid} x=${x} y=${y} width=${width} height=${height} titles=${titles} />
       ${Object.entries(kinds).map(
-        ([kind, style]) => html`<${Dots} ...${style} kind=${kind} points=${placed.filter((each) => each.kind === kind)} />`,
+        ([kind, style]) =>
+          html`<${Dots} ...${style} kind=${kind} points=${placed.filter((each) => each.kind === kind)} />`,
       )}
       ${named(placed).map(
         ({ name, left, top }) => html`<text class="name" x=${left + (left > width / 2 ? -9 : 9)} y=${top + 4}
@@ -43,7 +52,9 @@ export function Scatter({ points, kinds, titles, describe, label, height = 360 }
       )}
     </svg>
     <div class="line keys">
-      ${Object.values(kinds).map(({ label, color }) => html`<span class="key"><${Swatch} color=${color} />${label}</span>`)}
+      ${Object.values(kinds).map(
+        ({ label, color }) => html`<span class="key"><${Swatch} color=${color} />${label}</span>`,
+      )}
     </div>
   </div>`;
 }
@@ -66,12 +77,15 @@ const Dots = ({ points, kind, color, radius }) =>
 
 function Grid({ x, y, width, height, titles }) {
   const bottom = height - BOTTOM;
-  return html`<g class="grid">
+  return html`<g class="rules">
     ${x.ticks.map(
-      ([at, text]) => html`<path d="M${at} ${TOP}V${bottom}" /><text x=${at} y=${bottom + 16} text-anchor="middle">${text}</text>`,
+      ([at, text]) =>
+        html`<path d="M${at} ${TOP}V${bottom}" /><text x=${at} y=${bottom + 16} text-anchor="middle">${text}</text>`,
     )}
     ${y.ticks.map(
-      ([at, text]) => html`<path d="M${LEFT} ${at}H${width - RIGHT}" /><text x=${LEFT - 8} y=${at + 4} text-anchor="end">${text}</text>`,
+      ([at, text]) =>
+        html`<path d="M${LEFT} ${at}H${width - RIGHT}" />
+          <text x=${LEFT - 8} y=${at + 4} text-anchor="end">${text}</text>`,
     )}
     <text x=${(LEFT + width) / 2} y=${height - 6} text-anchor="middle">${titles[0]}</text>
     <text transform="translate(12 ${bottom / 2}) rotate(-90)" text-anchor="middle">${titles[1]}</text>
@@ -79,12 +93,19 @@ function Grid({ x, y, width, height, titles }) {
 }
 
 function scaleOf(values, start, end) {
-  const [low, high] = values.length ? uPlot.rangeNum(Math.min(...values), Math.max(...values), 0.06, false) : [0, 1];
+  const [low, high] = values.length
+    ? uPlot.rangeNum(Math.min(...values), Math.max(...values), 0.06, false)
+    : [0, 1];
   const place = (value) => start + ((value - low) / (high - low)) * (end - start);
   const rough = (high - low) / Math.max(2, Math.abs(end - start) / 70);
-  const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
+  const step = [1, 2, 5, 10]
+    .map((each) => each * 10 ** Math.floor(Math.log10(rough)))
+    .find((each) => each >= rough);
   const first = Math.ceil(low / step);
-  const ticks = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, count) => (first + count) * step);
+  const ticks = Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, count) => (first + count) * step,
+  );
   const texts = format.distinct(ticks);
   return { place, ticks: ticks.map((tick, count) => [Math.round(place(tick)) + 0.5, texts[count]]) };
 }
@@ -99,6 +120,7 @@ function nearest(placed, { clientX, clientY, currentTarget }) {
 function named(placed) {
   const shown = [];
   const isClear = (a, b) => Math.abs(a.top - b.top) > 14 || Math.abs(a.left - b.left) > 130;
-  for (const point of placed) if (point.name && shown.every((other) => isClear(point, other))) shown.push(point);
+  for (const point of placed)
+    if (point.name && shown.every((other) => isClear(point, other))) shown.push(point);
   return shown;
 }

@@ -3,7 +3,11 @@ import { render } from "preact";
 import { html } from "../lib/html.js";
 
 const OFFSET = 14;
-const box = Object.assign(document.createElement("div"), { className: "tooltip", hidden: true, role: "status" });
+const box = Object.assign(document.createElement("div"), {
+  className: "tooltip",
+  hidden: true,
+  role: "status",
+});
 document.body.append(box);
 let owner;
 

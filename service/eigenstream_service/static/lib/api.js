@@ -41,8 +41,8 @@ export async function request(path, { params = {}, secret = token.get(), ...opti
   throw new ApiError(response.status, await response.json().catch(() => ({})));
 }
 
-export async function get(path, params) {
-  const response = await request(path, { params, signal: AbortSignal.timeout(TIMEOUT_MS) });
+export async function get(path, params, timeoutMs = TIMEOUT_MS) {
+  const response = await request(path, { params, signal: AbortSignal.timeout(timeoutMs) });
   return response.json().catch(unanswered);
 }
 
@@ -54,8 +54,10 @@ export async function send(method, path, body) {
 }
 
 /** A plain link could not carry the token. */
-export async function download(path, fileName, params) {
-  const href = URL.createObjectURL(await (await request(path, { params })).blob());
+export async function download(path, params, fileName) {
+  const response = await request(path, { params });
+  const href = URL.createObjectURL(await response.blob());
+  fileName ??= decodeURIComponent(response.headers.get("content-disposition").split("UTF-8''")[1]);
   Object.assign(document.createElement("a"), { href, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(href), TIMEOUT_MS);
 }

@@ -34,7 +34,7 @@ async function listen(signal) {
 async function read(signal) {
   const response = await request("v1/events", { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     if (/^event: ?(opened|resolved)/m.test(chunk.value)) noteChange();
   }
 }

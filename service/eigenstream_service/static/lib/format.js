@@ -1,7 +1,16 @@
 // Numbers and times as text. Times are in the browser's zone.
 const NOTHING = "–";
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
-const MULTIPLES = [["T", 1e12], ["G", 1e9], ["M", 1e6]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
+const MULTIPLES = [
+  ["T", 1e12],
+  ["G", 1e9],
+  ["M", 1e6],
+];
 
 export const count = (value) => value.toLocaleString("en-US");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -17,7 +26,13 @@ export function number(value, digits = 3) {
   const [suffix, multiple] = MULTIPLES.find(([, each]) => size >= each) ?? ["", 1];
   const wholeDigits = Math.floor(Math.log10(size / multiple)) + 1;
   const maximumSignificantDigits = Math.max(digits, wholeDigits);
-  return (value / multiple).toLocaleString("en-US", { maximumSignificantDigits }) + suffix;
+  // A rounded value keeps its last zeros, so that 0.370 lines up with 0.261. An exact one needs none.
+  const isExact = Number(value.toPrecision(maximumSignificantDigits)) === Number(value.toPrecision(14));
+  const minimumSignificantDigits = isExact ? 1 : maximumSignificantDigits;
+  return (
+    (value / multiple).toLocaleString("en-US", { minimumSignificantDigits, maximumSignificantDigits }) +
+    suffix
+  );
 }
 
 /** With as many digits as it takes to tell the values apart, such as 1,000.02 from 1,000.07. */
@@ -28,10 +43,10 @@ export function distinct(values, spare = 0) {
   return values.map((value) => number(value, Math.min(Math.max(needed, 3), 15)));
 }
 
-/** Rounded down, so that a score under the threshold never reads as 1.00. */
+/** A score under the threshold never reads as 1.00. */
 export function score(value) {
   if (!Number.isFinite(value)) return NOTHING;
-  return value < 10 ? Math.min(value, value < 1 ? 0.99 : 10).toFixed(2) : number(value);
+  return value < 10 ? (value < 1 ? Math.min(value, 0.99) : value).toFixed(2) : number(value);
 }
 
 export function duration(seconds) {
@@ -58,6 +73,7 @@ const DAY = { day: "numeric", month: "short", year: "numeric" };
 
 export const clock = formatter(CLOCK);
 export const dateTime = formatter({ ...DAY, ...CLOCK });
+export const dayAndMinute = formatter({ ...DAY, ...CLOCK, year: undefined, second: undefined });
 export const zonedDateTime = formatter({ ...DAY, ...CLOCK, timeZoneName: "short" });
 
 /** `half_life_rows` as "Half life rows". */

@@ -22,6 +22,7 @@ export function useQuery(load, keys, everyMs = POLL_MS) {
 
 function poll(load, everyMs, report) {
   let data, timer, earliest, isBusy, isWanted, isOver;
+  let tookMs = 0;
 
   async function run() {
     [isBusy, isWanted] = [true, false];
@@ -32,7 +33,9 @@ function poll(load, everyMs, report) {
     // What was loaded for other keys must not pass for the answer to these.
     report({ ...news, data });
     const ended = performance.now();
-    earliest = ended + Math.min(Math.max(SOONEST_MS, REST_PER_WORK * (ended - started)), LONGEST_REST_MS);
+    const restMs = REST_PER_WORK * Math.min(ended - started, tookMs); // one slow reply is only a hiccup
+    tookMs = news.error?.isOutage ? 0 : ended - started;
+    earliest = ended + Math.min(Math.max(SOONEST_MS, restMs), LONGEST_REST_MS);
     isBusy = false;
     schedule(isWanted ? 0 : news.error?.isOutage ? POLL_MS : everyMs);
   }

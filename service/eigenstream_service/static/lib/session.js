@@ -22,3 +22,6 @@ function forget() {
   sessionStorage.removeItem(KEY);
   localStorage.removeItem(KEY);
 }
+
+// Signing in or out in one tab does the same in the others.
+addEventListener("storage", ({ key }) => key === KEY && location.reload());

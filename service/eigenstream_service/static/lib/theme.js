@@ -24,7 +24,13 @@ export function color(name, opacity = 1) {
   if (!colors.has(name)) {
     const probe = document.body.appendChild(document.createElement("i"));
     probe.style.color = `var(--${name})`;
-    colors.set(name, getComputedStyle(probe).color.match(/[\d.]+/g).slice(0, 3).join(" "));
+    colors.set(
+      name,
+      getComputedStyle(probe)
+        .color.match(/[\d.]+/g)
+        .slice(0, 3)
+        .join(" "),
+    );
     probe.remove();
   }
   return `rgb(${colors.get(name)} / ${opacity})`;

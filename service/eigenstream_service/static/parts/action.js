@@ -26,10 +26,12 @@ export function Toast() {
     return () => clearTimeout(timer);
   }, [shown]);
   return html`<div role="status">
-    ${shown &&
-    html`<div class="toast ${shown.isFailure ? "bad" : "good"}">
+    ${
+      shown &&
+      html`<div class="toast ${shown.isFailure ? "bad" : "good"}">
       <span>${shown.text}</span><${IconButton} name="close" label="Dismiss" onClick=${close} />
-    </div>`}
+    </div>`
+    }
   </div>`;
 }
 

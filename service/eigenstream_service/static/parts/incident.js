@@ -19,21 +19,25 @@ export const Direction = ({ cause: { observed, expected } }) =>
   observed != null && observed !== expected && html`<${Icon} name=${observed > expected ? "up" : "down"} />`;
 
 /** One line: the first cause with its readings, and how many more weigh in. */
-export function Summary({ incident: { kind, causes, started_at, state } }) {
+export function Summary({ incident: { kind, causes, started_at, state = "open" } }) {
   if (kind === "silence" && state === "open") return html`Last row arrived <${Ago} time=${started_at} />`;
   if (kind === "silence") return "Rows stopped arriving";
   if (!causes.length) return "No feature stands out";
   const [cause, ...rest] = causes;
   const [observed, expected] = readingsOf(cause);
-  const others = rest.filter((each) => each.share >= MAIN_SHARE).length;
+  const others = rest.filter((each) => each.share >= MAIN_SHARE).map((each) => each.feature);
   return html`<span class="summary">
     ${kind === "drift" && "Drift: "}<b><bdi>${cause.feature}</bdi></b>${" "}
     <span class="reading"><${Direction} cause=${cause} />${observed}</span>${" "}
-    <span class="muted">expected ${expected}${others > 0 && ` · and ${others} more`}</span>
+    <span class="muted">expected ${expected}</span>
+    ${others.length > 0 && html` <span class="label" title="Also ${others.join(", ")}">+${others.length}</span>`}
   </span>`;
 }
 
-export function lengthOf({ kind, state, started_at, last_anomalous_at, resolved_at, first_row, last_row }, now) {
+export function lengthOf(
+  { kind, state, started_at, last_anomalous_at, resolved_at, first_row, last_row },
+  now,
+) {
   if (kind === "silence") return format.duration((state === "open" ? now : resolved_at) - started_at);
   const seconds = last_anomalous_at - started_at;
   return seconds >= 1 ? format.duration(seconds) : format.plural(last_row - first_row + 1, "row");

@@ -1,13 +1,13 @@
 // Inputs whose value lives in the URL.
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useId, useRef } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { setParams } from "../lib/router.js";
 import { Icon } from "./icon.js";
 
 const TYPING_PAUSE_MS = 200;
 
-export function Search({ name, value = "", label }) {
-  const [input, timer] = [useRef(), useRef()];
+export function Search({ name, value = "", label, suggestions }) {
+  const [input, timer, listId] = [useRef(), useRef(), useId()];
   useEffect(() => {
     if (document.activeElement !== input.current) input.current.value = value;
   }, [value]);
@@ -23,7 +23,12 @@ export function Search({ name, value = "", label }) {
   };
   return html`<label class="search">
     <${Icon} name="search" />
-    <input ref=${input} type="search" maxlength="200" placeholder=${label} aria-label=${label} onInput=${onInput} />
+    <input ref=${input} type="search" maxlength="200" placeholder=${label} aria-label=${label}
+      list=${suggestions && listId} onInput=${onInput} />
+    ${
+      suggestions &&
+      html`<datalist id=${listId}>${suggestions.map((each) => html`<option value=${each} />`)}</datalist>`
+    }
   </label>`;
 }
 

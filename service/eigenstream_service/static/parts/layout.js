@@ -52,5 +52,6 @@ export const Table = ({ name, columns, items, keyOf }) =>
   </div>`;
 
 function followRow({ target, currentTarget }) {
-  if (!target.closest("a, button") && getSelection().isCollapsed) currentTarget.querySelector(".row-link")?.click();
+  if (!target.closest("a, button") && getSelection().isCollapsed)
+    currentTarget.querySelector(".row-link")?.click();
 }

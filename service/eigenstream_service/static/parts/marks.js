@@ -13,6 +13,13 @@ export const StreamState = ({ stream }) =>
     ? html`<${Badge} tone="bad">Held<//>`
     : html`<${Badge} tone=${TONES[stream.state]}>${format.words(stream.state)}<//>`;
 
+/** A queue is worth a word when it is long, or when nothing has been taken from it for a while. */
+export function waitingRows({ rows_accepted, rows_scored, last_seen_at, created_at }) {
+  const waiting = rows_accepted - rows_scored;
+  const isNotable = waiting >= 1000 || (waiting > 0 && now() - (last_seen_at ?? created_at) > 30);
+  return isNotable && `${format.plural(waiting, "row")} waiting to be scored`;
+}
+
 export const Score = ({ value }) =>
   html`<span class=${value >= 1 ? "score over" : "score"}>${format.score(value)}</span>`;
 

@@ -8,11 +8,18 @@ export function settingsSchema({ paths, components: { schemas } }) {
     const schema = resolved(given);
     const all = (schema.anyOf ?? [schema]).map(resolved);
     const choices = all.filter(({ type }) => type !== "null");
-    const merged = { ...(choices.length === 1 && choices[0]), ...schema, choices, isNullable: choices.length < all.length };
+    const merged = {
+      ...(choices.length === 1 && choices[0]),
+      ...schema,
+      choices,
+      isNullable: choices.length < all.length,
+    };
     const { properties, additionalProperties: values, items } = merged;
     return {
       ...merged,
-      properties: properties && Object.fromEntries(Object.entries(properties).map(([name, each]) => [name, simplify(each)])),
+      properties:
+        properties &&
+        Object.fromEntries(Object.entries(properties).map(([name, each]) => [name, simplify(each)])),
       values: typeof values === "object" ? simplify(values) : undefined,
       items: items && simplify(items),
     };
@@ -27,10 +34,12 @@ export function parseTyped(text, schema) {
   const trimmed = text.trim();
   if (!trimmed) return schema.isNullable ? null : schema.default;
   try {
-    return JSON.parse(trimmed, (_, value) => (Math.abs(value) === Infinity ? trimmed : value)); // not null, as JSON has it
+    // 1e999 would be sent as null, which turns a setting off.
+    return JSON.parse(trimmed, (_, value) => (Math.abs(value) === Infinity ? trimmed : value));
   } catch {
     return trimmed;
   }
 }
 
-export const asTyped = (value) => (value == null ? "" : typeof value === "string" ? value : JSON.stringify(value));
+export const asTyped = (value) =>
+  value == null ? "" : typeof value === "string" ? value : JSON.stringify(value);

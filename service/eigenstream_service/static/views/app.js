@@ -21,7 +21,8 @@ import { Incidents } from "./incidents.js";
 import { SignIn } from "./sign-in.js";
 import { Stream } from "./stream/stream.js";
 
-const MOST_OPEN = 200;
+const MOST_OPEN = 99;
+const LOST_AFTER_MS = 10_000;
 // For each section: its list, and the view of one item.
 const SECTIONS = { streams: [Fleet, Stream], incidents: [Incidents, Incident], groups: [Groups, Group] };
 const LOGO = new URL("../icon.svg", import.meta.url).href;
@@ -30,11 +31,14 @@ export function App() {
   return useSignal(needsSignIn) ? html`<${SignIn} logo=${LOGO} />` : html`<${Shell} />`;
 }
 
+const loadOpen = () =>
+  watchConnection(get("v1/incidents", { state: "open", limit: MOST_OPEN }, LOST_AFTER_MS));
+
 function Shell() {
   const { parts, params } = useSignal(route);
   const [section = "streams", name, tab] = parts;
   const main = useRef();
-  const open = useQuery(() => watchConnection(get("v1/incidents", { state: "open", limit: MOST_OPEN })), []).data;
+  const open = useQuery(loadOpen, []).data;
   const openCount = open?.incidents.length ? `${open.incidents.length}${open.next ? "+" : ""}` : "";
   useEffect(followEvents, []);
   useTitle(openCount);
@@ -45,7 +49,7 @@ function Shell() {
   return html`<${TopBar} section=${section} openCount=${openCount} />
     <main ref=${main} tabindex="-1" class="stack">
       <${Outage} />
-      <${View} key=${JSON.stringify([section, name])} ...${{ section, name, tab, params }} open=${open?.incidents} />
+      <${View} key=${JSON.stringify([section, name])} ...${{ section, name, tab, params }} />
     </main>
     <${Toast} />`;
 }
@@ -90,7 +94,9 @@ function Outage() {
   return (
     since != null &&
     html`<div class="outage">
-      <${Notice} tone="bad"><b>Connection lost</b> at ${format.clock(since)}. What you see may be out of date. Trying again…<//>
+      <${Notice} tone="bad">
+        <b>Connection lost</b> at ${format.clock(since)}. What you see may be out of date. Trying again…
+      <//>
     </div>`
   );
 }

@@ -8,18 +8,19 @@ import { link, linkWith } from "../lib/router.js";
 import { incidentLink, Summary } from "../parts/incident.js";
 import { ActiveFilter, Search } from "../parts/inputs.js";
 import { Heading, Table } from "../parts/layout.js";
-import { Ago, Bar, Labels, Score, StreamState, TONES } from "../parts/marks.js";
+import { Ago, Bar, Labels, Score, StreamState, TONES, waitingRows } from "../parts/marks.js";
 import { Empty, Loaded } from "../parts/states.js";
 import { Welcome } from "./welcome.js";
 
 const PAGE = 50;
 
-export function Fleet({ params: { search, state, label, cursor }, open = [] }) {
+export function Fleet({ params: { search, state, label, cursor } }) {
   const filters = { search, state, label, cursor };
   const query = useQuery(() => get("v1/streams", { ...filters, order: "worst", limit: PAGE }), [filters]);
   const total = Object.values(query.data?.counts ?? {}).reduce((sum, count) => sum + count, 0);
   const isBare = query.data && !total;
-  return html`<${Heading} title="Fleet" badges=${total > 0 && html`<span class="muted">${format.plural(total, "stream")}</span>`}>
+  return html`<${Heading} title="Fleet"
+    badges=${total > 0 && html`<span class="muted">${format.plural(total, "stream")}</span>`}>
       <${ActiveFilter} name="label" value=${label} />
       ${!isBare && html`<${Search} name="search" value=${search} label="Search names and labels" />`}
     <//>
@@ -28,7 +29,7 @@ export function Fleet({ params: { search, state, label, cursor }, open = [] }) {
         isBare
           ? html`<${Welcome} />`
           : html`<${Tiles} counts=${page.counts} chosen=${state} />
-              <${Streams} streams=${page.streams} open=${open} />
+              <${Streams} streams=${page.streams} />
               <${Pager} skipped=${Number(cursor) || 0} shown=${page.streams.length} next=${page.next} />`}
     <//>`;
 }
@@ -42,12 +43,13 @@ function Tiles({ counts, chosen }) {
   return html`<nav class="tiles" aria-label="Filter by state">${Object.entries(TONES).map(tile)}</nav>`;
 }
 
-function Streams({ streams, open }) {
-  if (!streams.length) return html`<${Empty} title="No stream matches"><a href=${link([])}>Show all streams</a><//>`;
+function Streams({ streams }) {
+  if (!streams.length)
+    return html`<${Empty} title="No stream matches"><a href=${link([])}>Show all streams</a><//>`;
   const columns = [
     ["State", "state", (stream) => html`<${StreamState} stream=${stream} />`],
     ["Stream", "name", (stream) => html`<${Name} stream=${stream} />`],
-    ["What is wrong", "what", (stream) => html`<${Trouble} stream=${stream} open=${open} />`],
+    ["What is happening", "what", (stream) => html`<${Trouble} stream=${stream} />`],
     ["Recent scores", "trend", (stream) => html`<${Sparkline} scores=${stream.sparkline} />`],
     ["Score", "figure now", (stream) => html`<${Score} value=${stream.score} />`],
     ["Last seen", "figure when", (stream) => html`<${Ago} time=${stream.last_seen_at} />`],
@@ -61,17 +63,17 @@ const Name = ({ stream: { name, labels } }) =>
     <${Labels} labels=${labels} most=${2} />
   </div>`;
 
-function Trouble({ stream, open }) {
-  if (stream.error) return stream.error;
-  const own = open.filter((incident) => incident.stream === stream.name);
-  const incident = own.find(({ kind }) => kind !== "drift") ?? own[0];
-  if (incident) return html`<a class="quiet" href=${incidentLink(incident)}><${Summary} incident=${incident} /></a>`;
-  if (stream.open_incidents) {
-    return html`<a href=${link(["streams", stream.name, "incidents"])}>${format.plural(stream.open_incidents, "open incident")}</a>`;
-  }
+function Trouble({ stream }) {
+  const { error, incident } = stream;
+  if (error) return error;
+  if (incident)
+    return html`<a class="quiet" href=${incidentLink(incident)}><${Summary} incident=${incident} /></a>`;
+  if (waitingRows(stream)) return html`<span class="muted">${waitingRows(stream)}</span>`;
   return (
     stream.state === "warming_up" &&
-    html`<span class="line muted"><${Bar} share=${stream.warm_up_progress} />${format.percent(stream.warm_up_progress)} warmed up</span>`
+    html`<span class="line muted">
+      <${Bar} share=${stream.warm_up_progress} />${format.percent(stream.warm_up_progress)} warmed up
+    </span>`
   );
 }
 
@@ -79,7 +81,10 @@ function Pager({ skipped, shown, next }) {
   if (!skipped && !next) return null;
   return html`<nav class="line end" aria-label="Pages">
     ${shown > 0 && html`<span class="muted">${format.count(skipped + 1)} to ${format.count(skipped + shown)}</span>`}
-    ${skipped > 0 && html`<a class="button" href=${linkWith({ cursor: skipped > PAGE ? skipped - PAGE : null })}>Previous</a>`}
+    ${
+      skipped > 0 &&
+      html`<a class="button" href=${linkWith({ cursor: skipped > PAGE ? skipped - PAGE : null })}>Previous</a>`
+    }
     ${next && html`<a class="button" href=${linkWith({ cursor: next })}>Next</a>`}
   </nav>`;
 }

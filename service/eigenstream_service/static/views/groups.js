@@ -10,10 +10,16 @@ import { Ago, Labels } from "../parts/marks.js";
 import { Empty, Loaded } from "../parts/states.js";
 
 export const Membership = ({ group: { labels } }) =>
-  Object.keys(labels).length ? html`<${Labels} labels=${labels} />` : html`<span class="label">All streams</span>`;
+  Object.keys(labels).length
+    ? html`<${Labels} labels=${labels} />`
+    : html`<span class="label">All streams</span>`;
 
 const COLUMNS = [
-  ["Group", "name", ({ name }) => html`<a class="row-link" href=${link(["groups", name])}><bdi>${name}</bdi></a>`],
+  [
+    "Group",
+    "name",
+    ({ name }) => html`<a class="row-link" href=${link(["groups", name])}><bdi>${name}</bdi></a>`,
+  ],
   ["Chosen by", "wide", (group) => html`<div class="line tight"><${Membership} group=${group} /></div>`],
   ["Members", "figure", (group) => format.count(group.members)],
   ["Shared features", "figure wide", (group) => format.count(group.shared_features.length)],
@@ -23,9 +29,14 @@ const COLUMNS = [
 export function Groups() {
   return html`<${Heading} title="Groups" />
     <${Loaded} query=${useQuery(() => get("v1/groups"), [])}>
-      ${({ groups }) => html`${groups.length
+      ${({ groups }) => html`${
+        groups.length
           ? html`<${Table} name="groups" columns=${COLUMNS} items=${groups} keyOf=${(group) => group.name} />`
-          : html`<${Empty} title="No groups yet">A group puts similar streams on one map, to show which are idle, which are saturated, and which is unlike its peers.<//>`}
+          : html`<${Empty} title="No groups yet">
+            A group puts similar streams on one map, to show which are idle, which are saturated, and
+            which is unlike its peers.
+          <//>`
+      }
         <${NewGroup} groups=${groups} />`}
     <//>`;
 }
@@ -41,8 +52,13 @@ function NewGroup({ groups }) {
   const onSubmit = (event) => (event.preventDefault(), perform(() => create(event.target.elements)));
   return html`<${Panel} title="New group">
     <form class="line bottom" onSubmit=${onSubmit}>
-      <label class="field">Name<input name="group" type="text" required maxlength="200" pattern="[^\\/]*[^\\/\\s.][^\\/]*" title="A name without /" placeholder="web" /></label>
-      <label class="field">Label of its streams, or empty for all<input name="label" type="text" pattern="[^=]+=.*" title="name=value" placeholder="role=web" /></label>
+      <label class="field">Name
+        <input name="group" type="text" required maxlength="200" pattern="[^\\/]*[^\\/\\s.][^\\/]*"
+        title="A name without /" placeholder="web" />
+      </label>
+      <label class="field">Label of its streams, or empty for all
+        <input name="label" type="text" pattern="[^=]+=.*" title="name=value" placeholder="role=web" />
+      </label>
       <button class="primary">Create</button>
     </form>
   <//>`;

@@ -1,9 +1,10 @@
 // One incident: what is wrong, the evidence, and the verdict. It needs none of the stream's history.
+import { useState } from "preact/hooks";
 import { axisOf } from "../charts/axis.js";
 import { ReadingChart, ReadingLegend, ScoreChart } from "../charts/lines.js";
 import { get, incidentPath, now, send } from "../lib/api.js";
 import * as format from "../lib/format.js";
-import { columnOf } from "../lib/history.js";
+import { featuresOf } from "../lib/history.js";
 import { html } from "../lib/html.js";
 import { useQuery } from "../lib/query.js";
 import { link } from "../lib/router.js";
@@ -14,6 +15,7 @@ import { Bar, Labels, Score } from "../parts/marks.js";
 import { Loaded, Notice } from "../parts/states.js";
 
 const LEAST_CONTEXT_ROWS = 150;
+const FIRST_CAUSES = 5;
 const RESOLUTIONS = {
   recovered: "Back to normal",
   verdict: "Declared the new normal",
@@ -34,26 +36,29 @@ export function Incident({ name: id }) {
   <//>`;
 }
 
-function titleOf({ kind, causes: [cause] }) {
+function titleOf({ kind, state, causes: [cause] }) {
   if (kind === "silence") return "Rows stopped arriving";
   if (!cause) return format.words(kind);
   const { feature, observed, expected } = cause;
-  if (observed == null || observed === expected) return `${feature} is not behaving as usual`;
-  if (kind === "drift") return `${feature} has drifted ${observed > expected ? "up" : "down"}`;
-  return `${feature} is ${observed > expected ? "higher" : "lower"} than expected`;
+  const is = state === "open" ? "is" : "was";
+  if (observed == null || observed === expected) return `${feature} ${is} not behaving as usual`;
+  if (kind === "drift") return `${feature} drifted ${observed > expected ? "up" : "down"}`;
+  return `${feature} ${is} ${observed > expected ? "higher" : "lower"} than expected`;
 }
 
 /** The stream's view, with as much history before the incident as it has lasted. */
-function historyLink({ stream, first_row, last_row, causes }, feature = causes[0]?.feature) {
+function historyLink({ stream, state, first_row, last_row, causes }, feature = causes[0]?.feature) {
   const margin = Math.max(LEAST_CONTEXT_ROWS, last_row - first_row);
-  return link(["streams", stream], { from: Math.max(0, first_row - margin), to: last_row + margin, feature });
+  const to = state === "open" ? undefined : last_row + margin;
+  return link(["streams", stream], { from: Math.max(0, first_row - margin), to, feature });
 }
 
 function Top({ incident }) {
   const above = html`<a href=${link(["incidents"])}>Incidents</a>
     <a href=${link(["streams", incident.stream])}><bdi>${incident.stream}</bdi></a>
     <${Labels} labels=${incident.labels} most=${6} />`;
-  return html`<${Heading} title=${titleOf(incident)} above=${above} badges=${html`<${IncidentState} incident=${incident} />`}>
+  return html`<${Heading} title=${titleOf(incident)} above=${above}
+    badges=${html`<${IncidentState} incident=${incident} />`}>
     <a class="button" href=${historyLink(incident)}>Show in the stream</a>
   <//>`;
 }
@@ -84,20 +89,26 @@ function Verdict({ incident: { id, kind, state, verdict } }) {
           normal: "This resolves the incident and learns these readings, so that they raise no alert again.",
         };
   const button = ([name, label]) =>
-    html`<${Action} label=${label} aria-pressed=${verdict === name} title=${isOpen ? effects[name] : undefined}
+    html`<${Action} label=${label} aria-pressed=${verdict === name}
+      title=${isOpen ? effects[name] : "For the record only"}
       work=${() => send("POST", `${incidentPath(id)}/verdict`, { verdict: name })}
       question=${isOpen && name === "normal" && effects.normal}
-      done=${isOpen && name === "fault" ? `Marked as a real fault. ${effects.fault}` : `Marked: ${label.toLowerCase()}.`} />`;
+      done=${isOpen && name === "fault" ? `Marked. ${effects.fault}` : `Marked: ${label.toLowerCase()}.`} />`;
   return html`<div class="line" role="group" aria-label="Verdict">
-    <span class="muted">${isOpen ? "Your verdict" : "Verdict, for the record"}</span>${Object.entries(VERDICTS).map(button)}
+    <span class="muted">Verdict</span>${Object.entries(VERDICTS).map(button)}
   </div>`;
 }
 
 function Evidence({ incident, evidence }) {
   if (incident.kind === "silence") {
-    return incident.state === "open" && html`<${Notice} tone="warn">Check the sender and its link to this service. The incident ends when a row arrives.<//>`;
+    return (
+      incident.state === "open" &&
+      html`<${Notice} tone="warn">
+        Check the sender and its link to this service. The incident ends when a row arrives.
+      <//>`
+    );
   }
-  const causes = html`<${Panel} title="Causes" hint="Ranked by their share of the error"><${Causes} incident=${incident} /><//>`;
+  const causes = html`<${Causes} incident=${incident} />`;
   if (!evidence.row.length) return causes;
   const shared = { axis: axisOf(evidence), spans: [spanOf(incident)] };
   const charts = chartsOf(incident, evidence).map(
@@ -114,19 +125,39 @@ function Evidence({ incident, evidence }) {
 }
 
 /** In the order of the causes, which may have changed since the evidence was taken. */
-function chartsOf({ causes }, page) {
-  const rank = (name) => [...causes.map((cause) => cause.feature), name].indexOf(name);
-  return page.features
-    .map((name, place) => ({ name, page, observed: columnOf(page.observed, place), expected: columnOf(page.expected, place) }))
-    .sort((a, b) => rank(a.name) - rank(b.name));
+function chartsOf({ causes }, evidence) {
+  const rank = ({ name }) => [...causes.map((cause) => cause.feature), name].indexOf(name);
+  return featuresOf(evidence).sort((a, b) => rank(a) - rank(b));
 }
 
 function Causes({ incident }) {
+  const [showsAll, setShowsAll] = useState(false);
+  const { causes } = incident;
   const columns = [
-    ["Feature", "name", ({ feature }) => html`<a class="row-link" href=${historyLink(incident, feature)} title=${feature}><bdi>${feature}</bdi></a>`],
-    ["Share", "share", ({ share }) => html`<span class="line tight"><${Bar} share=${share} tone="bad" />${format.percent(share)}</span>`],
-    ["Observed", "figure", (cause) => html`<span class="reading"><${Direction} cause=${cause} />${readingsOf(cause)[0]}</span>`],
+    [
+      "Feature",
+      "name",
+      ({ feature }) =>
+        html`<a class="row-link" href=${historyLink(incident, feature)} title=${feature}><bdi>${feature}</bdi></a>`,
+    ],
+    [
+      "Share",
+      "share",
+      ({ share }) =>
+        html`<span class="line tight"><${Bar} share=${share} tone="bad" />${format.percent(share)}</span>`,
+    ],
+    [
+      "Observed",
+      "figure",
+      (cause) => html`<span class="reading"><${Direction} cause=${cause} />${readingsOf(cause)[0]}</span>`,
+    ],
     ["Expected", "figure", (cause) => readingsOf(cause)[1]],
   ];
-  return html`<${Table} name="causes" columns=${columns} items=${incident.causes} keyOf=${(cause) => cause.feature} />`;
+  const toggle = html`<button type="button" onClick=${() => setShowsAll(!showsAll)}>
+    ${showsAll ? "Show fewer" : `Show all ${causes.length}`}
+  </button>`;
+  return html`<${Panel} title="Causes" hint="By share of the error" tools=${causes.length > FIRST_CAUSES && toggle}>
+    <${Table} name="causes" columns=${columns} items=${showsAll ? causes : causes.slice(0, FIRST_CAUSES)}
+      keyOf=${(cause) => cause.feature} />
+  <//>`;
 }

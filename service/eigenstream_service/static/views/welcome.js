@@ -13,7 +13,10 @@ export function Welcome() {
     <p>The first row creates its stream. Paste this into a terminal, and it appears here.</p>
     <div class="command">
       <code>${command}</code>
-      ${navigator.clipboard && html`<${Action} label="Copy" work=${() => navigator.clipboard.writeText(command)} done="Copied." />`}
+      ${
+        navigator.clipboard &&
+        html`<${Action} label="Copy" work=${() => navigator.clipboard.writeText(command)} done="Copied." />`
+      }
     </div>
     <p>
       Or send this machine's metrics with <code>eigenstream agent</code>, or a file with${" "}

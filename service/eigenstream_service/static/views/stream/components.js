@@ -8,16 +8,19 @@ import { linkWith } from "../../lib/router.js";
 import { Action } from "../../parts/action.js";
 import { Select } from "../../parts/inputs.js";
 import { Panel, Table } from "../../parts/layout.js";
-import { Loaded } from "../../parts/states.js";
+import { Loaded, Notice } from "../../parts/states.js";
 import { RowMap } from "./row-map.js";
 import { NothingLearned, useSnapshots } from "./snapshots.js";
 
 const MOST_DRIFTS = 14;
+const FEW_COMPONENTS = 5; // whose loadings fit half the page
 
 export function Components({ stream, params }) {
   return html`<${Loaded} query=${useSnapshots(stream)}>
     ${({ snapshots }) =>
-      snapshots.length ? html`<${Learned} stream=${stream} snapshots=${snapshots} params=${params} />` : html`<${NothingLearned} />`}
+      snapshots.length
+        ? html`<${Learned} stream=${stream} snapshots=${snapshots} params=${params} />`
+        : html`<${NothingLearned} />`}
   <//>`;
 }
 
@@ -26,33 +29,57 @@ function Learned({ stream, snapshots, params }) {
   const version = params.version ?? snapshots.at(-1).version;
   const query = useQuery(async (previous) => previous ?? get(path, { version }), [path, version]);
   const snapshot = snapshots.find((each) => each.version === Number(version));
-  const options = snapshots.toReversed().map((each) => [each.version, `Snapshot ${each.version} · ${format.dateTime(each.created_at)}`]);
-  const save = () => download(path, `${stream.name}-${version}-components.csv`, { version, format: "csv" });
+  const options = snapshots
+    .toReversed()
+    .map((each) => [each.version, `Snapshot ${each.version} · ${format.dateTime(each.created_at)}`]);
+  const save = () => download(path, { version, format: "csv" }, `${stream.name}-${version}-components.csv`);
   return html`<div class="line">
-      <${Select} name="version" value=${params.version} label="Snapshot" options=${[["", "Latest snapshot"], ...options]} />
-      ${snapshot && html`<span class="hint">Snapshot ${snapshot.version} has learned from ${format.plural(snapshot.rows_learned, "row")}.</span>`}
+      <${Select} name="version" value=${params.version} label="Snapshot"
+        options=${[["", "Latest snapshot"], ...options]} />
+      ${
+        snapshot &&
+        html`<span class="hint">
+        Snapshot ${snapshot.version} has learned from ${format.plural(snapshot.rows_learned, "row")}.
+      </span>`
+      }
     </div>
     <${Loaded} query=${query}>
-      ${(learned) => html`<div class="pair">
-          ${snapshot && html`<${RowMap} stream=${stream} snapshot=${snapshot} ratios=${learned.explained_variance_ratio} params=${params} />`}
+      ${(learned) => html`<${Problems} problems=${learned.problems} />
+        <div class="pair">
+          ${
+            snapshot &&
+            html`<${RowMap} stream=${stream} snapshot=${snapshot} ratios=${learned.explained_variance_ratio}
+            params=${params} />`
+          }
           <div class="stack">
-            <${Panel} title="Explained variance" hint=${coverageOf(learned)}><${Variance} ratios=${learned.explained_variance_ratio} /><//>
-            <${Panel} title="Drift" hint="Angle between each snapshot's components and the last one's">
+            <${Panel} title="Explained variance" hint=${coverageOf(learned)}>
+              <${Variance} ratios=${learned.explained_variance_ratio} />
+            <//>
+            <${Panel} title="Drift" hint="How far each snapshot turned from the last">
               <${Drift} snapshots=${snapshots} version=${learned.version} />
             <//>
           </div>
         </div>
-        <${Panel} title="Loadings" hint="How much each standardised feature weighs in each component"
-          tools=${html`<${Action} label="Download CSV" work=${save} />`}>
-          <${Loadings} features=${learned.features} components=${learned.components} />
-        <//>
-        <${Quality} quality=${learned.quality} />`}
+        <div class=${learned.components.length > FEW_COMPONENTS ? "stack" : "pair"}>
+          <${Panel} title="Loadings" hint="The weight of each standardised feature"
+            tools=${html`<${Action} label="Download CSV" work=${save} />`}>
+            <${Loadings} features=${learned.features} components=${learned.components} />
+          <//>
+          <${Quality} quality=${learned.quality} />
+        </div>`}
     <//>`;
 }
 
+const Problems = ({ problems }) =>
+  Object.entries(problems).map(
+    ([name, problem]) =>
+      html`<${Notice} tone="warn"><b>${format.modelName(name)} is missing.</b> ${problem}<//>`,
+  );
+
 function coverageOf({ explained_variance_ratio: ratios, features }) {
-  const total = format.percent(ratios.reduce((sum, ratio) => sum + ratio, 0));
-  return `${total} of ${format.plural(features.length, "feature")} in ${format.plural(ratios.length, "component")}`;
+  const total = (100 * ratios.reduce((sum, ratio) => sum + ratio, 0)).toFixed(1);
+  const components = format.plural(ratios.length, "component");
+  return `${total}% with ${components}, from ${format.plural(features.length, "feature")}`;
 }
 
 function Drift({ snapshots, version }) {
@@ -62,7 +89,7 @@ function Drift({ snapshots, version }) {
   const shown = drifted.slice(0, end).slice(-MOST_DRIFTS);
   const top = Math.max(10, ...shown.map((each) => each.drift_degrees));
   const bars = shown.map(({ version: name, drift_degrees: degrees, created_at }) => ({
-    name,
+    name: `#${name}`,
     share: degrees / top,
     text: format.degrees(degrees),
     title: `Snapshot ${name}, ${format.dateTime(created_at)}: ${format.degrees(degrees)}`,

@@ -5,7 +5,7 @@ import { HeatMap } from "../../charts/heat-map.js";
 import { ErrorChart, ErrorLegend, ReadingChart, ReadingLegend, ScoreChart } from "../../charts/lines.js";
 import { get, now } from "../../lib/api.js";
 import * as format from "../../lib/format.js";
-import { loadHistory, rankFeatures } from "../../lib/history.js";
+import { featuresOf, loadHistory } from "../../lib/history.js";
 import { html } from "../../lib/html.js";
 import { useQuery } from "../../lib/query.js";
 import { setParams } from "../../lib/router.js";
@@ -17,56 +17,105 @@ import { Empty, Loaded, Notice } from "../../parts/states.js";
 import { RangeBar, rangeOf, zoomTo } from "./range.js";
 
 const MOST_SHADED = 500;
+const MOST_LISTED = 4;
+const MOST_WARMING = 12;
+const NAMED_CAUSES = 3;
 
 export function Overview({ stream, params }) {
   const { name } = stream;
-  const wanted = { ...rangeOf(params), feature: params.feature };
-  const query = useQuery((previous) => loadHistory(name, wanted, previous), [name, wanted]);
-  const { incidents = [] } = useQuery(() => get("v1/incidents", { stream: name, limit: MOST_SHADED }), [name]).data ?? {};
+  const incidents =
+    useQuery(() => get("v1/incidents", { stream: name, limit: MOST_SHADED }), [name]).data?.incidents ?? [];
   const open = incidents.filter((incident) => incident.state === "open");
-  if (!stream.rows_accepted) return html`<${Empty} title="No rows yet">This stream has settings, and is waiting for its first row.<//>`;
+  const blamed = open.flatMap(({ causes }) => causes.slice(0, NAMED_CAUSES).map((cause) => cause.feature));
+  const wanted = {
+    ...rangeOf(params),
+    named: [...new Set([params.feature, ...blamed])].filter(Boolean).sort(),
+  };
+  const query = useQuery((previous) => loadHistory(name, wanted, previous), [name, wanted]);
+  const isUnknown = (features) => params.feature && !features.some((each) => each.name === params.feature);
+  const show = (history) => {
+    if (history.readings?.row.length) return html`<${FirstReadings} page=${history.readings} />`;
+    return html`<${RangeBar} wanted=${wanted} scores=${history.scores} rows=${stream.rows_scored} />
+      ${
+        !query.isStale &&
+        history.features?.length > 0 &&
+        isUnknown(history.features) &&
+        html`<${Notice}>
+          The latest snapshot has no feature <b><bdi>${params.feature}</bdi></b>. It may be new, or ignored.
+        <//>`
+      }
+      ${
+        history.scores.row.length
+          ? html`<${Charts} ...${{ stream, history, incidents }} preferred=${[params.feature, blamed[0]]} />`
+          : html`<${Empty} title="No rows in this range">
+            They have expired, or are yet to be scored. Incidents keep their own evidence.
+          <//>`
+      }`;
+  };
   return html`${open.map((incident) => html`<${Alarm} key=${incident.id} incident=${incident} />`)}
     ${stream.state === "warming_up" && html`<${WarmUp} share=${stream.warm_up_progress} />`}
-    <${RangeBar} wanted=${wanted} scores=${query.data?.scores} rows=${stream.rows_scored} />
-    <${Loaded} query=${query}>
-      ${(history) =>
-        history.scores.row.length
-          ? html`<${Charts} stream=${stream} history=${history} incidents=${incidents}
-              wanted=${[params.feature, open.at(-1)?.causes[0]?.feature]} />`
-          : html`<${Empty} title="No rows in this range">They have expired, or are yet to be scored. Incidents keep their own evidence.<//>`}
-    <//>`;
+    ${
+      stream.rows_accepted
+        ? html`<${Loaded} query=${query}>${show}<//>`
+        : html`<${Empty} title="No rows yet">This stream is waiting for its first row.<//>`
+    }`;
 }
 
 const Alarm = ({ incident }) =>
   html`<a class="notice alarm ${toneOf(incident)}" href=${incidentLink(incident)}>
-    <span><${Summary} incident=${incident} />${incident.kind !== "silence" && html`<span class="muted"> · for ${lengthOf(incident, now())}</span>`}</span>
+    <span>
+      <${Summary} incident=${incident} />
+      ${incident.kind !== "silence" && html`<span class="muted"> · for ${lengthOf(incident, now())}</span>`}
+    </span>
     <b class="end">Open the incident</b>
   </a>`;
 
 const WarmUp = ({ share }) =>
   html`<${Notice}>
-    <span class="line"><b>Warming up</b><${Bar} share=${share} />${format.percent(share)}. Scores begin once the stream's normal behaviour is learned.</span>
+    <span class="line">
+      <b>Warming up</b><${Bar} share=${share} />
+      ${format.percent(share)}. Scores begin once the stream's normal behaviour is learned.
+    </span>
   <//>`;
 
-function Charts({ stream, history, incidents, wanted }) {
-  const { scores, explanation, extra } = history;
+/** Until there are scores, the readings themselves show that the rows arrive as they should. */
+function FirstReadings({ page }) {
+  const axis = axisOf(page);
+  const first = { ...page, features: page.features.slice(0, MOST_WARMING) };
+  return html`<div class="grid">
+    ${featuresOf(first).map(
+      (feature) => html`<${Panel} key=${feature.name} title=${feature.name}>
+        <${ReadingChart} feature=${feature} axis=${axis} height=${170} />
+      <//>`,
+    )}
+  </div>`;
+}
+
+function Charts({ stream, history, incidents, preferred }) {
+  const { scores, features = [] } = history;
   const axis = useMemo(() => axisOf(scores), [scores]);
-  const [features, others] = useMemo(() => [explanation, extra].map((page) => (page?.row.length ? rankFeatures(page) : [])), [history]);
-  const feature = wanted.map((name) => [...features, ...others].find((each) => each.name === name)).find(Boolean) ?? features[0];
+  const feature =
+    preferred.map((name) => features.find((each) => each.name === name)).find(Boolean) ?? features[0];
+  const within = incidents.filter(
+    (each) => each.last_row >= scores.row[0] && each.first_row <= scores.row.at(-1),
+  );
   const shared = { axis, onZoom: zoomTo };
-  const spans = incidents.map(spanOf);
+  const spans = within.map(spanOf);
   return html`<${Panel} title="Score" hint="Incidents are shaded. Drag to zoom.">
       <div class="beside">
-        <${ScoreChart} page=${scores} height=${190} spans=${spans} ...${shared} />
-        <${ScoreFacts} scores=${scores} />
+        <${ScoreChart} page=${scores} height=${180} spans=${spans} ...${shared} />
+        <${ScoreFacts} stream=${stream} scores=${scores} incidents=${within} />
       </div>
     <//>
-    ${feature
-      ? html`<${Panel} title="Error by feature" hint=${scopeOf(stream, history)} tools=${html`<span class="key">Usual<i class="ramp" />High</span>`}>
+    ${
+      feature
+        ? html`<${Panel} title="Error by feature" hint=${scopeOf(stream, history)}
+          tools=${html`<span class="key">Usual<i class="ramp" />High</span>`}>
             <${HeatMap} features=${features} chosen=${feature.name} onChoose=${choose} ...${shared} />
           <//>
           <${Readings} stream=${stream} feature=${feature} spans=${spans} ...${shared} />`
-      : stream.version && html`<${Notice}>The readings of this range have expired. Their scores are kept for longer.<//>`}
+        : html`<${Notice}>The readings of this range have expired. Their scores are kept for longer.<//>`
+    }
     <${Panel} title="Reconstruction error" hint="What each model could not explain">
       <div class="beside">
         <${ErrorChart} page=${scores} height=${170} spans=${spans} ...${shared} />
@@ -77,20 +126,36 @@ function Charts({ stream, history, incidents, wanted }) {
 
 const choose = (feature) => setParams({ feature }, { replace: true });
 
-function scopeOf({ features }, { explanation, explainedFrom }) {
-  const shown = explanation.features.length;
+function scopeOf(stream, { features, explainedFrom }) {
   const parts = [
-    shown < features.length && `The ${shown} of ${format.count(features.length)} with the most error.`,
+    features.length < stream.features.length &&
+      `${features.length} of ${format.count(stream.features.length)}, the worst first.`,
     explainedFrom != null && `From row ${format.count(explainedFrom)}.`,
-    `As snapshot ${explanation.version} sees it.`,
+    "As the latest snapshot sees them.",
   ];
   return parts.filter(Boolean).join(" ");
 }
 
-function ScoreFacts({ scores: { score } }) {
-  const known = score.filter((value) => value != null);
-  const facts = [["Last", known.at(-1)], ["Peak", Math.max(...known)]];
-  return html`<div class="aside big"><${Facts} facts=${facts.map(([name, value]) => [name, html`<${Score} value=${value} />`])} /></div>`;
+function ScoreFacts({ stream, scores, incidents }) {
+  const peak = Math.max(...scores.score.filter((value) => value != null));
+  const facts = [
+    ["Latest", stream.score],
+    ["Peak in range", peak],
+  ].map(([name, value]) => [name, html`<${Score} value=${value} />`]);
+  const item = (incident) =>
+    html`<a class="line tight ${spanOf(incident).color}" key=${incident.id} href=${incidentLink(incident)}>
+      <bdi>${incident.causes[0]?.feature ?? format.words(incident.kind)}</bdi>
+      <span class="muted end">${format.dayAndMinute(incident.started_at)}</span>
+    </a>`;
+  return html`<div class="aside big">
+    <${Facts} facts=${facts} />
+    ${
+      incidents.length > 0 &&
+      html`<nav class="marked" aria-label="Latest incidents in range">
+      ${incidents.slice(0, MOST_LISTED).map(item)}
+    </nav>`
+    }
+  </div>`;
 }
 
 function Readings({ stream, feature, ...rest }) {

@@ -21,13 +21,18 @@ export function zoomTo(from, to) {
 
 export function RangeBar({ wanted, scores, rows }) {
   const isZoomed = wanted.from != null;
-  const links = RANGES.map(([range, text]) => [text, linkWith({ range, from: null, to: null }), !isZoomed && range === wanted.range]);
-  const [first, last] = [scores?.row[0], scores?.row.at(-1)];
+  const links = RANGES.map(([range, text]) => [
+    text,
+    linkWith({ range, from: null, to: null }),
+    !isZoomed && range === wanted.range,
+  ]);
+  const [first, last] = [scores.row[0], scores.row.at(-1)];
   const size = last - first;
   const step = (name, label, from, to, isPossible) =>
-    html`<${IconButton} name=${name} label=${label} aria-disabled=${!isPossible} onClick=${() => isPossible && zoomTo(from, to)} />`;
+    html`<${IconButton} name=${name} label=${label} aria-disabled=${!isPossible}
+      onClick=${() => isPossible && zoomTo(from, to)} />`;
   const [back, ahead] = [Math.min(size / 2, first), Math.min(size / 2, rows - 1 - last)];
-  return html`<div class="line">
+  return html`<div class="line ranges">
     <${Choices} label="Range" links=${links} />
     <div class="segments" role="group" aria-label="Move and zoom">
       ${step("left", "Earlier", first - back, last - back, back > 0)}
@@ -35,7 +40,11 @@ export function RangeBar({ wanted, scores, rows }) {
       ${step("plus", "Zoom in", first + size / 4, last - size / 4, size > FEWEST_ROWS)}
       ${step("right", "Later", first + ahead, last + ahead, isZoomed && ahead > 0)}
     </div>
-    ${first != null &&
-    html`<span class="hint end">${format.dateTime(scores.timestamp[0])} to ${format.zonedDateTime(scores.timestamp.at(-1))}</span>`}
+    ${
+      first != null &&
+      html`<span class="hint end">
+        ${format.dateTime(scores.timestamp[0])} to ${format.zonedDateTime(scores.timestamp.at(-1))}
+      </span>`
+    }
   </div>`;
 }

@@ -10,7 +10,7 @@ import { Select } from "../../parts/inputs.js";
 import { Panel } from "../../parts/layout.js";
 import { Loaded } from "../../parts/states.js";
 
-const ROWS = 1000;
+const MAP_TIMEOUT_MS = 120_000;
 const CONTEXT_ROWS = 100;
 const KINDS = {
   normal: { label: "Normal", color: "series-1", radius: 2.2 },
@@ -21,31 +21,23 @@ const KINDS = {
 export function RowMap({ stream: { name }, snapshot: { version, models }, ratios, params }) {
   const offered = [...models, "tsne"];
   const model = offered.includes(params.model) ? params.model : "pca";
-  // t-SNE takes seconds and comes out differently each time, so it is made once.
+  const load = () => get(`${streamPath(name)}/map`, { model, version }, MAP_TIMEOUT_MS);
+  // t-SNE takes seconds and moves every point when a row is added, so it is made once.
+  const isSlow = model === "tsne";
   const query = useQuery(
-    (previous) => (model === "tsne" ? (previous ?? loadTsne(name)) : loadCodes(name, model, version)),
-    [name, model, model === "tsne" || version],
+    async (previous) => (isSlow && previous) || load(),
+    [name, model, isSlow ? params.version : version],
     5000,
   );
   const options = offered.map((each) => [each, format.modelName(each)]);
   const tools = html`<${Select} name="model" value=${model} label="Model" options=${options} />`;
-  return html`<${Panel} title="Map of recent rows" tools=${tools}>
+  return html`<${Panel} title="Map of recent rows" hint=${isSlow && query.isStale && "Laying out…"} tools=${tools}>
     <${Loaded} query=${query}>${(page) => html`<${Rows} name=${name} page=${page} ratios=${ratios} />`}<//>
   <//>`;
 }
 
-const loadTsne = async (name) => ({ ...(await get(`${streamPath(name)}/map`, { model: "tsne" })), model: "tsne" });
-
-async function loadCodes(name, model, version) {
-  const path = streamPath(name);
-  const page = await get(`${path}/codes`, { from_row: -ROWS, limit: ROWS, model, version });
-  const scores = await get(`${path}/scores`, { from_row: -2 * ROWS, limit: 2 * ROWS });
-  const anomalous = new Set(scores.row.filter((_, place) => scores.anomalous[place]));
-  return { ...page, anomalous: page.row.map((row) => anomalous.has(row)) };
-}
-
 function Rows({ name, page, ratios }) {
-  const isLine = page.codes[0]?.length === 1; // a code of one number is drawn against the row's
+  const isLine = page.codes.every(([, second]) => second === 0); // a code of one number is drawn against the row's
   const points = page.codes.map((code, place) => {
     const row = page.row[place];
     const [x, y] = isLine ? [row, code[0]] : code;
@@ -54,9 +46,16 @@ function Rows({ name, page, ratios }) {
   });
   const latest = points.slice(-1).map((point) => ({ ...point, kind: "latest" }));
   const title = (place) =>
-    page.model === "pca" ? `PC${place + 1} (${format.percent(ratios[place] ?? 0)})` : `${format.modelName(page.model)} ${place + 1}`;
+    page.model === "pca"
+      ? `PC${place + 1} (${format.percent(ratios[place] ?? 0)})`
+      : `${format.modelName(page.model)} ${place + 1}`;
   const titles = isLine ? ["Row", title(0)] : [title(0), title(1)];
-  const describe = ({ x, y, place }) => [describeRow(page, place), [x, y].map((value, which) => [titles[which], format.number(value)])];
-  const label = `${format.plural(points.length, "row")}, of which ${page.anomalous.filter(Boolean).length} are anomalous`;
-  return html`<${Scatter} points=${[...points, ...latest]} kinds=${KINDS} titles=${titles} describe=${describe} label=${label} />`;
+  const describe = ({ x, y, place }) => [
+    describeRow(page, place),
+    [x, y].map((value, which) => [titles[which], format.number(value)]),
+  ];
+  const anomalous = page.anomalous.filter(Boolean).length;
+  const label = `${format.plural(points.length, "row")}, of which ${anomalous} are anomalous`;
+  return html`<${Scatter} points=${[...points, ...latest]} kinds=${KINDS} titles=${titles}
+    describe=${describe} label=${label} />`;
 }
