@@ -29,14 +29,24 @@ class Staged:
     state: bytes
     entries: list[tuple[float, bytes]]  # when each arrived, and its data
     has_more: bool
+    history: bytes  # the server's, which a failover changes
 
     @classmethod
-    def parse(cls, reply: list[Any]) -> "Staged":
+    def parse(cls, reply: list[Any], history: bytes) -> "Staged":
         name, generation, steps, settings, report, refused_at, state, entries, more = reply
         timed = [(_ARRIVAL.unpack_from(entry)[0], entry[_ARRIVAL.size :]) for entry in entries]
         settings = parse_settings(settings)
         return cls(
-            name.decode(), generation, steps, settings, report, float(refused_at), state, timed, more > 0
+            name.decode(),
+            generation,
+            steps,
+            settings,
+            report,
+            float(refused_at),
+            state,
+            timed,
+            more > 0,
+            history,
         )
 
 
@@ -74,16 +84,16 @@ class Staging:
         raise_if_refused(outcome, stream, room)
 
     async def read(self, lease: Lease, max_bytes: int, stream_bytes: int) -> Backlog:
-        now, due, found = await self._connection.script(
+        now, history, due, found = await self._connection.script(
             "read_staged", lease.partition, max_bytes, stream_bytes
         )
-        return Backlog(float(now), float(due), [*map(Staged.parse, found)])
+        return Backlog(float(now), float(due), [Staged.parse(each, history) for each in found])
 
     async def commit(self, lease: Lease, staged: Staged, step: Step) -> bool:
         """Append the rows and drop the samples, both or neither. False if the stream has changed meanwhile."""
         taken = (len(staged.entries), sum(_ARRIVAL.size + len(data) for _, data in staged.entries))
         guard = (lease.token, staged.stream, staged.generation, staged.steps)
-        result = (step.state, step.report, step.due or "", *flatten(step.entries))
+        result = (step.state, step.report, step.due or "", staged.history, *flatten(step.entries))
         done = await self._connection.script("assemble", lease.partition, *guard, *taken, *result)
         if done is None:
             raise LeaseLostError

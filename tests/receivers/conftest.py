@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.service import Service, run
+from tests.support.store import anyio_backend, bare_redis, store  # noqa: F401
 
 ADMIN_SECRET = "the-admin-token-of-these-tests"
 

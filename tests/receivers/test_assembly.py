@@ -154,6 +154,11 @@ def test_a_sample_from_the_future_does_not_make_the_others_late():
     assert (stream.rows[1:], stream.skipped.counts) == ([whole(82)], {"future": 2})
 
 
+def test_no_row_has_an_impossible_time_or_a_feature_called_timestamp():
+    stream = Stream().send(("a", -1e20, 1.0), ("a", 0, 2.0), ("timestamp", 0, 3.0)).wait()
+    assert (stream.rows, stream.skipped.counts) == ([{"a": 2}], {"malformed": 1, "excluded": 1})
+
+
 def test_an_infinite_reading_is_missing():
     stream = started().send(("a", 21, math.inf), ("b", 21, 1.0))
     assert (stream.rows[1:], stream.skipped.counts) == ([{"b": 1}], {"infinite": 1})

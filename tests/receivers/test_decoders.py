@@ -124,6 +124,7 @@ def test_line_protocol(line, expected):
         "m f=1 1 1",
         'm f="open',
         "m f=tru",
+        pytest.param("m" * 3000 + " f=1", id="long"),
     ],
 )
 def test_a_malformed_line_is_named_and_spoils_no_other(line):

@@ -74,8 +74,12 @@ class NodeExporter(Program):
     names = ("prometheus-node-exporter", "node_exporter")
     ready_path = "/"
 
+    def __init__(self, folder, *flags):
+        super().__init__(folder)
+        self._flags = flags or ("--no-collector.systemd", "--no-collector.textfile")
+
     def arguments(self):
-        return [f"--web.listen-address={self.address}", "--no-collector.systemd", "--no-collector.textfile"]
+        return [f"--web.listen-address={self.address}", *self._flags]
 
 
 class Scraper(Program):

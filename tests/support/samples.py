@@ -5,7 +5,7 @@ import struct
 import cramjam
 import numpy as np
 
-from tests.support.monitoring import documented
+from tests.support.monitoring import documented, scrape_config
 from tests.support.service import path_of, wait_for
 
 STALE = struct.unpack("<d", struct.pack("<Q", 0x7FF0000000000002))[0]
@@ -57,3 +57,16 @@ def rows_of(api, stream, count):
     wait_for_stream(api, stream, lambda found: found["rows_scored"] >= count)
     page = api.json(f"{path_of(stream)}/rows", from_row=0, limit=10_000)
     return page["features"], np.array(page["rows"], float), np.array(page["timestamp"], float)
+
+
+def prometheus_config(service, job, target, interval, shards, deadline="5s"):
+    """The documented remote write, with a fixed number of shards. `target` may be None."""
+    queue = f"{{min_shards: {shards}, max_shards: {shards}, batch_send_deadline: {deadline}}}"
+    sending = pasted("prometheus", "yaml", service.url, token=getattr(service, "token", "unused"))
+    return f"{scrape_config(job, *filter(None, [target]), interval=interval)}{sending}    queue_config: {queue}\n"
+
+
+def good_scrapes(prometheus, job, until):
+    """Their times, by Prometheus's own record."""
+    [series] = prometheus.query(f'up{{job="{job}"}}[1d]', time=until)
+    return [time for time, up in series["values"] if up == "1"]

@@ -75,14 +75,14 @@ def command(
     from eigenstream_cli.subscription import Broker, Subscription
     from eigenstream_client import Client
 
-    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     purpose = hashlib.sha256(repr((url, sorted(topics))).encode()).hexdigest()
     subscription = Subscription(
         Broker(broker, client_id or f"eigenstream{purpose[:12]}", **connection), topics
     )
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
     with client_errors_explained(), Client(url, token, retry_for=0) as client, subscription:
         bridge = Bridge(subscription, MessageReader(stream_levels, time_field), client, stop)
         bridge.run()

@@ -73,7 +73,7 @@ async def influx_ping() -> Response:
 
 
 async def _write(request: Request, bucket: str, precision: str) -> Response:
-    tags = bucket.removeprefix(BY_TAGS).split(",") if bucket.startswith(BY_TAGS) else ["host"]
+    tags = tuple(bucket.removeprefix(BY_TAGS).split(",")) if bucket.startswith(BY_TAGS) else ("host",)
     now = time.time()
     received = await receive(
         request, lambda data: decode_line_protocol(data, precision or "ns", now, tags, bucket or "influx")

@@ -1,8 +1,9 @@
 #!lua flags=no-writes
 -- Read a bounded amount of staged samples, from the streams that have waited longest or whose rows are overdue.
 -- ARGV: bytes in all, bytes per stream
--- Returns the time, when the first stream is due, and for each stream that is: name, generation, steps so far,
--- settings, report, when samples were last refused, state, entries, how many more are staged.
+-- Returns the time, the server's history, when the first stream is due, and for each stream that is: name,
+-- generation, steps so far, settings, report, when samples were last refused, state, entries,
+-- how many more are staged.
 local budget, share = tonumber(ARGV[1]), tonumber(ARGV[2])
 local work = {}
 for _, name in ipairs(call('ZRANGE', shared('staged'), 0, now(), 'BYSCORE', 'LIMIT', 0, 64)) do
@@ -19,4 +20,5 @@ for _, name in ipairs(call('ZRANGE', shared('staged'), 0, now(), 'BYSCORE', 'LIM
   table.insert(work,
     { name, meta[1], meta[2] or '0', meta[3], meta[4] or '{}', meta[5] or '0', state, entries, staged - #entries })
 end
-return { now(), call('ZRANGE', shared('staged'), 0, 0, 'WITHSCORES')[2] or 'inf', work }
+return { now(), #work > 0 and server_history() or '',
+  call('ZRANGE', shared('staged'), 0, 0, 'WITHSCORES')[2] or 'inf', work }

@@ -15,8 +15,10 @@ from eigenstream.formats.samples.patterns import matcher
 from eigenstream.formats.samples.samples import Packed, Skipped, unpack
 from eigenstream.formats.samples.settings import SampleSettings, Skip, Source
 from eigenstream.formats.samples.target import Target, is_up
+from eigenstream.formats.timestamps import TIMESTAMP
 
 MAX_AHEAD_S = 600  # one sample from the future would make all that follow it late
+EARLIEST = -1e10  # the year 1653
 DELIVERY_MEMORY_S = 30  # a message is acknowledged as soon as it is staged
 MAX_DELIVERIES = 2000  # more than a bridge lets be under way
 
@@ -77,6 +79,7 @@ class Assembly:
         if packed.deliveries:
             samples = self._without("repeated", self._came_before(packed, arrived_at), samples, packed)
         samples = self._without("future", samples["time"] > arrived_at + MAX_AHEAD_S, samples, packed)
+        samples = self._without("malformed", samples["time"] < EARLIEST, samples, packed)
         if packed.source == "prometheus":
             samples = self._follow_target(samples, packed.names)
         wanted = np.array([name is not None for name in self._features(packed.names)], bool)
@@ -148,7 +151,7 @@ def _samples_of(packed: Packed, arrived_at: float) -> np.ndarray:
 @lru_cache(maxsize=32)
 def _chooser(settings: SampleSettings, source: Source, is_exporter: bool) -> Callable[[str], str | None]:
     """From a series to its feature, or to None if it is left out."""
-    is_included, is_excluded = matcher(settings.include), matcher(settings.exclude)
+    is_included, is_excluded = matcher(settings.include), matcher((*settings.exclude, TIMESTAMP))
     is_left_out = matcher(conventions.LEFT_OUT[source] + conventions.ABOUT_THE_EXPORTER * is_exporter)
 
     @lru_cache(maxsize=16_384)

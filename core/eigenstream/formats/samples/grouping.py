@@ -18,6 +18,11 @@ PAUSE_SHARE = 0.6  # of a series' interval; above a half, so that two series in 
 MIN_PAUSE_S = 0.05  # less is the jitter of a backlog
 
 
+def changes(values: np.ndarray) -> Flags:
+    """Which values differ from the one before. The first does."""
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
 @dataclass(frozen=True, slots=True)
 class Runs:
     """Samples that are sorted by series, and within one by time."""
@@ -27,7 +32,7 @@ class Runs:
 
     @classmethod
     def of(cls, series: Ints) -> "Runs":
-        return cls(series, np.diff(series, prepend=-1) != 0)
+        return cls(series, changes(series))
 
     @property
     def is_last(self) -> Flags:
@@ -51,7 +56,7 @@ def group(
 ) -> Grouping:
     """`gaps` is the time since each sample's predecessor, and `since` the time of the last sample in a row."""
     moments, moment = np.unique(times, return_inverse=True)
-    lulls = np.diff(moments, prepend=since)
+    lulls = moments - np.concatenate([[since], moments[:-1]])
     paused = lulls[moment] > np.maximum(MIN_PAUSE_S, PAUSE_SHARE * gaps)
     # A moment starts a row if the present row began at or before its `barrier`.
     barrier = np.full(len(moments), -1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.formats.samples.grouping import Flags, Grouping, Ints, Runs, group
+from eigenstream.formats.samples.grouping import Flags, Grouping, Ints, Runs, changes, group
 from eigenstream.formats.samples.samples import ENDED, Skipped
 from eigenstream.formats.samples.settings import Skip
 from eigenstream.limits import MAX_FEATURES
@@ -119,7 +119,7 @@ class Joiner:
     def _sort(self, skipped: Skipped) -> None:
         """By series and time, keeping the first of a repeated sample."""
         samples = self.waiting[np.lexsort((self.waiting["time"], self.waiting["series"]))]
-        is_new = (np.diff(samples["series"], prepend=-1) != 0) | (np.diff(samples["time"], prepend=0) != 0)
+        is_new = changes(samples["series"]) | changes(samples["time"])
         self._skip("repeated", samples[~is_new], skipped)
         self.waiting = samples[is_new]
 
@@ -177,8 +177,8 @@ class Joiner:
 
 def _usual_wait(gaps: Floats) -> float:
     """Sensors that report on their own may be up to an interval apart."""
-    known = gaps[~np.isnan(gaps)]
-    return min(max(WAIT_S, 1.5 * float(np.median(known))), MAX_WAIT_S) if len(known) else WAIT_S
+    known = np.sort(gaps[~np.isnan(gaps)])
+    return min(max(WAIT_S, 1.5 * float(known[(len(known) - 1) // 2])), MAX_WAIT_S) if len(known) else WAIT_S
 
 
 def _excess(rows: Ints) -> int:

@@ -2,10 +2,8 @@
 
 import math
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from eigenstream.formats.body import parse_json
@@ -19,6 +17,8 @@ MAX_READINGS = 2 * MAX_FEATURES  # in one message
 TICK_S = 1e-6  # keeps apart readings that are timed by their arrival
 
 _WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "nan": math.nan}
+
+Reading = tuple[str, float, Any]  # feature, time, and the value as sent
 
 
 class Message(NamedTuple):
@@ -43,33 +43,33 @@ class MessageReader:
     def read(self, message: Message, decoded: Decoded) -> int:
         """Add a message's samples and return how many. One that is malformed is counted, and raises nothing."""
         documents = _parse(message.payload)
-        is_single = not documents or not isinstance(documents[0], dict) or "value" in documents[0]
-        levels = [level for level in message.topic.split("/") if level]
-        cut = self.stream_levels or max(1, len(levels) - is_single)
-        stream = decoded.stream(stream_name(".".join(levels[:cut])), {})
+        is_single = not documents or type(documents[0]) is not dict or "value" in documents[0]
+        name, prefix = _place(message.topic, self.stream_levels, is_single)
+        stream = decoded.stream(name, {})
+        readings: list[Reading] = []
         try:
-            readings = list(
-                islice(self._readings(documents, ".".join(levels[cut:]), message), MAX_READINGS + 1)
-            )
+            for document in documents:
+                _collect(readings, prefix, self._take_time(document, message.arrived_at), document)
         except (ValueError, OverflowError, RecursionError):
             readings = []
-        if not 0 < len(readings) <= MAX_READINGS:
+        if not readings:
             stream.skipped.add("malformed", message.topic)
-            return 0
         _add(stream, readings, _delivery(message))
         return len(readings)
 
-    def _readings(
-        self, documents: list[Any], prefix: str, message: Message
-    ) -> Iterator[tuple[str, float, Any]]:
-        for document in documents:
-            given = document.pop(self.time_field, None) if isinstance(document, dict) else None
-            if given is None:
-                time = self._last_time = max(message.arrived_at, self._last_time + TICK_S)
-            else:
-                time = parse_timestamp(given)
-            for name, value in _flatten(prefix, document):
-                yield name or "value", time, value
+    def _take_time(self, document: Any, arrived_at: float) -> float:
+        if type(document) is dict and (given := document.pop(self.time_field, None)) is not None:
+            return parse_timestamp(given)
+        self._last_time = max(arrived_at, self._last_time + TICK_S)
+        return self._last_time
+
+
+@lru_cache(maxsize=16_384)
+def _place(topic: str, stream_levels: int | None, is_single: bool) -> tuple[str, str]:
+    """The stream, and what goes before the names of its features."""
+    levels = [level for level in topic.split("/") if level]
+    cut = stream_levels or max(1, len(levels) - is_single)
+    return stream_name(".".join(levels[:cut])), ".".join(levels[cut:])
 
 
 def _parse(payload: bytes) -> list[Any]:
@@ -84,24 +84,22 @@ def _parse(payload: bytes) -> list[Any]:
     return document if is_table else [document]
 
 
-def _flatten(name: str, node: Any) -> Iterator[tuple[str, Any]]:
-    if not isinstance(node, dict | list):
-        yield name, node
-        return
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        path = name if key == "value" else f"{name}.{key}" if name else str(key)
-        if type(value) is float:
-            yield path, value
-        else:
-            yield from _flatten(path, value)
+def _collect(readings: list[Reading], name: str, time: float, node: Any) -> None:
+    if type(node) is not dict and type(node) is not list:
+        if len(readings) >= MAX_READINGS:
+            raise OverflowError
+        return readings.append((feature_name(name or "value"), time, node))
+    for key, value in node.items() if type(node) is dict else enumerate(node):
+        _collect(readings, name if key == "value" else f"{name}.{key}" if name else str(key), time, value)
+    return None
 
 
-def _add(stream: Samples, readings: list[tuple[str, float, Any]], delivery: int) -> None:
+def _add(stream: Samples, readings: list[Reading], delivery: int) -> None:
     for name, time, value in readings:
         if (number := value if type(value) is float else _as_number(value)) is None:
             stream.skipped.add("text", name)
         else:
-            stream.add(feature_name(name), time, number)
+            stream.add(name, time, number)
             stream.deliveries.append(delivery)
 
 
@@ -110,9 +108,10 @@ def _as_number(value: Any) -> float | None:
         return math.nan
     if isinstance(value, str) and (word := value.strip().lower()) in _WORDS:
         return _WORDS[word]
-    with suppress(ValueError, OverflowError):
+    try:
         return None if isinstance(value, str) and "_" in value else float(value)
-    return None
+    except (ValueError, OverflowError):
+        return None
 
 
 def _delivery(message: Message) -> int:

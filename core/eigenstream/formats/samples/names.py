@@ -11,7 +11,8 @@ _PAIR = re.compile(r'[^=,]+="(?:[^"\\]|\\.)*"')
 
 
 def pair(label: str, value: str) -> str:
-    return '{}="{}"'.format(label, value.replace("\\", "\\\\").replace('"', '\\"'))
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+    return f'{label}="{escaped}"'
 
 
 def braces(pairs: Iterable[str]) -> str:

@@ -11,7 +11,8 @@ from eigenstream.errors import InputError
 from eigenstream.formats.samples.names import braces, fit, pair
 from eigenstream.formats.samples.otlp_json import parse_request
 from eigenstream.formats.samples.patterns import matcher
-from eigenstream.formats.samples.samples import MAX_SERIES_NAME, Decoded, Samples, check_counts
+from eigenstream.formats.samples.samples import Decoded, Samples, check_counts
+from eigenstream.limits import MAX_FEATURE_NAME
 
 _CUMULATIVE = (2, "AGGREGATION_TEMPORALITY_CUMULATIVE")
 _NO_RECORDED_VALUE = 1
@@ -45,12 +46,16 @@ def _read(request: Any) -> Decoded:
     decoded, count = Decoded("otlp"), 0
     check_counts(0, len(request.resource_metrics))
     for each in request.resource_metrics:
-        stream = _stream_of(decoded, dict(_attributes(each.resource.attributes)))
-        for metric in (metric for scope in each.scope_metrics for metric in scope.metrics):
+        stream = _stream_of(decoded, {it.key: _as_text(it.value) for it in each.resource.attributes})
+        for metric in (metric for scope in each.scope_metrics for metric in scope.metrics[:]):
             if kind := metric.WhichOneof("data"):
                 data = getattr(metric, kind)
-                check_counts(count := count + len(data.data_points))
-                _add_metric(stream, fit(metric.name, MAX_SERIES_NAME // 4), kind, data)
+                points = data.data_points
+                check_counts(count := count + len(points))
+                if kind in ("gauge", "sum"):
+                    _add_points(stream, _name_of(metric.name, kind, data), points[:])
+                else:
+                    stream.skipped.add("histogram", metric.name, len(points))
     return decoded
 
 
@@ -69,25 +74,29 @@ def _stream_of(decoded: Decoded, attributes: dict[str, str]) -> Samples:
     return stream
 
 
-def _add_metric(stream: Samples, name: str, kind: str, data: Any) -> None:
-    if kind not in ("gauge", "sum"):
-        return stream.skipped.add("histogram", name, len(data.data_points))
+def _name_of(metric: str, kind: str, data: Any) -> str:
+    """A counter gets `_total`, as in Prometheus, and the detector then takes its rate."""
     if kind == "sum" and data.is_monotonic and data.aggregation_temporality in _CUMULATIVE:
-        name = name.removesuffix("_total") + "_total"  # as in Prometheus; the detector then takes its rate
-    for point in data.data_points:
-        series = name + braces([pair(*each) for each in _attributes(point.attributes)])
-        field, time = point.WhichOneof("value"), point.time_unix_nano / 10**9
+        metric = metric.removesuffix("_total") + "_total"
+    return fit(metric, MAX_FEATURE_NAME)
+
+
+def _add_points(stream: Samples, name: str, points: Iterable[Any]) -> None:
+    for point in points:
+        attributes = point.attributes
+        series = name + braces(map(_pair, attributes[:])) if attributes else name
+        field, time = point.WhichOneof("value"), point.time_unix_nano / 1e9
         if time and point.flags & _NO_RECORDED_VALUE:
             stream.add(series, time, None)
         elif time and field:
             stream.add(series, time, float(getattr(point, field)))
         else:
             stream.skipped.add("malformed", series)
-    return None
 
 
-def _attributes(attributes: Iterable[Any]) -> list[tuple[str, str]]:
-    return [(each.key, each.value.string_value or _as_text(each.value)) for each in attributes]
+def _pair(attribute: Any) -> str:
+    value = attribute.value
+    return pair(attribute.key, value.string_value or _as_text(value))
 
 
 def _as_text(value: Any) -> str:

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import cramjam
@@ -85,27 +86,25 @@ def _snappy_errors_explained() -> Iterator[None]:
 
 def decode_remote_write(data: bytes) -> Decoded:
     """`data` is the body after `unsnappy`."""
-    decoded, labels = Decoded("prometheus"), _Labels()
+    # Most labels come many times in a request.
+    decoded, parse = Decoded("prometheus"), cache(_parse_label)
     try:
         all_series, count = WriteRequest.FromString(data).timeseries, 0
         check_counts(0, len(all_series))
         for series in all_series:
             samples = series.samples[:]
             check_counts(count := count + len(samples))
-            _add_series(decoded, [labels[label] for label in series.labels[:]], samples, series)
+            _add_series(decoded, [*map(parse, series.labels[:])], samples, series)
     except DecodeError as error:
         raise InputError("The body is not a remote write 1.0 request (prometheus.WriteRequest).") from error
     return decoded
 
 
-class _Labels(dict[bytes, tuple[str, str, str]]):
-    """Name, value and pair by a label's bytes. Most labels come many times in a request, and are parsed once."""
-
-    def __missing__(self, data: bytes) -> tuple[str, str, str]:
-        label = Label.FromString(data)
-        name, value = label.name, label.value
-        self[data] = parsed = (name, value, "" if name == "__name__" else pair(name, value))
-        return parsed
+def _parse_label(data: bytes) -> tuple[str, str, str]:
+    """Its name, value and pair."""
+    label = Label.FromString(data)
+    name, value = label.name, label.value
+    return name, value, "" if name == "__name__" else pair(name, value)
 
 
 def _add_series(

@@ -74,9 +74,10 @@ class Samples:
 
     def pack(self, source: Source) -> bytes:
         positions = {name: position for position, name in enumerate(dict.fromkeys(self.series))}
+        check_counts(len(self), len(positions))
         packed = Packed(
             source,
-            [fit(name, MAX_SERIES_NAME) for name in positions],
+            [name if len(name) <= MAX_SERIES_NAME else fit(name, MAX_SERIES_NAME) for name in positions],
             np.fromiter(map(positions.__getitem__, self.series), "<i4", len(self)).tobytes(),
             np.array(self.times, "<f8").tobytes(),
             np.array(self.values, "<f8").tobytes(),
@@ -96,9 +97,9 @@ class Decoded:
     problem: str | None = None  # the first thing that the sender should hear of
 
     def stream(self, name: str, labels: dict[str, str]) -> Samples:
-        if name not in self.streams:
-            self.streams[name] = Samples(labels)
-        return self.streams[name]
+        if (stream := self.streams.get(name)) is None:
+            stream = self.streams[name] = Samples(labels)
+        return stream
 
 
 def check_counts(samples: int, series: int = 0) -> None:
