@@ -1,5 +1,6 @@
 """How quickly bodies and files become batches, in CPU time: `python -m benchmarks.formats`."""
 
+import io
 import json
 import tempfile
 import time
@@ -11,7 +12,6 @@ import pandas as pd
 
 from eigenstream.formats.body import decode_body
 from eigenstream.formats.files import read_file
-from eigenstream_client.encoding import Table
 
 FEATURES = 38
 FILE_ROWS = 100_000
@@ -36,12 +36,13 @@ def make_frame(rows):
 def bodies(frame):
     table = {"features": list(frame), "rows": frame.to_numpy().tolist(), "timestamps": list(frame.index)}
     objects = frame.reset_index().to_dict("records")
+    np.save(npy := io.BytesIO(), frame.to_records())
     return {
         "JSON table": (json.dumps(table).encode(), "application/json"),
         "JSON objects": (json.dumps(objects).encode(), "application/json"),
         "NDJSON": ("\n".join(map(json.dumps, objects)).encode(), "application/x-ndjson"),
         "CSV": (frame.to_csv().encode(), "text/csv"),
-        ".npy": Table.of(frame.reset_index()).body(),
+        ".npy": (npy.getvalue(), "application/x-npy"),
     }
 
 

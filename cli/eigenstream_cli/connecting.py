@@ -15,6 +15,6 @@ def client_errors_explained() -> Iterator[None]:
     try:
         yield
     except AccessError as error:
-        raise EigenstreamError(f"{error} Pass one with --token or EIGENSTREAM_TOKEN.") from error
+        raise EigenstreamError(f"{error} Give the token with --token or EIGENSTREAM_TOKEN.") from error
     except ClientError as error:
         raise EigenstreamError(str(error)) from error

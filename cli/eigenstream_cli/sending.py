@@ -51,6 +51,16 @@ class Delivery:
         return max(0, self.stored - self.skipped)
 
 
+def check_service(url: str, token: str | None) -> None:
+    """A wrong address or token should not show only after a long read."""
+    try:
+        with Client(url, token, retry_for=3) as impatient:
+            impatient.request("GET", "/v1/streams", params={"limit": 1})
+    except AccessError as error:
+        if error.status != 403:  # the token may still write
+            raise
+
+
 def plan(client: Client, recording: Recording, prefix: str, overlap: Overlap) -> list[Delivery]:
     """Settle what goes where for all streams, so that a refusal comes before the first row is stored."""
     deliveries: dict[str, Delivery] = {}
@@ -69,7 +79,7 @@ def plan(client: Client, recording: Recording, prefix: str, overlap: Overlap) ->
     return list(deliveries.values())
 
 
-def send(client: Client, recording: Recording, deliveries: list[Delivery]) -> None:
+def send(client: Client, recording: Recording, deliveries: list[Delivery], overlap: Overlap) -> None:
     skipped = sum(delivery.skipped for delivery in deliveries)
     if skipped:
         click.echo(f"Skipped {counted(skipped, 'row')} that the service has already reached.")
@@ -78,12 +88,13 @@ def send(client: Client, recording: Recording, deliveries: list[Delivery]) -> No
             size = min(BATCH_ROWS, BATCH_CELLS // len(recording.features_of(delivery.stream)))
             for start in range(delivery.skipped, delivery.rows, size):
                 batch = recording.read(delivery.stream, start, start + size).batch
+                row = delivery.stored + start - delivery.skipped
                 receipt = client.push(
                     delivery.name,
                     batch.values,
                     features=batch.features,
                     timestamps=batch.timestamps,
-                    idempotency_key=_key(batch, delivery.stored + start - delivery.skipped),
+                    idempotency_key=None if overlap == "send" else _key(batch, row),
                 )
                 delivery.end_row = receipt.first_row + receipt.accepted
                 bar.update(len(batch))
@@ -94,7 +105,7 @@ def send(client: Client, recording: Recording, deliveries: list[Delivery]) -> No
         click.echo("This token may not read, so the rows were not compared with those already stored.")
 
 
-def report(client: Client, deliveries: list[Delivery]) -> None:
+def report(client: Client, deliveries: list[Delivery], timed: bool) -> None:
     if any(delivery.progress is None for delivery in deliveries):
         return
     with _bar("Scoring", sum(delivery.end_row - delivery.first_row for delivery in deliveries)) as bar:
@@ -114,7 +125,7 @@ def report(client: Client, deliveries: list[Delivery]) -> None:
         more = f" The {len(worst)} with the highest scores:" if len(worst) < len(incidents) else ""
         click.echo(f"Found {counted(len(incidents), 'incident')}.{more}")
         for incident in sorted(worst, key=lambda incident: (incident.stream, incident.first_row)):
-            click.echo("\n".join(_describe(incident)))
+            click.echo("\n".join(_describe(incident, timed)))
     page = f"#/streams/{quote(deliveries[0].name, safe='')}" if len(deliveries) == 1 else ""
     click.echo(f"See {client.url}/{page}")
 
@@ -157,14 +168,14 @@ def _wait_for_scores(client: Client, delivery: Delivery, advance: Callable[[int]
         time.sleep(0.1)
 
 
-def _describe(incident: Incident) -> Iterator[str]:
+def _describe(incident: Incident, timed: bool) -> Iterator[str]:
     facts = [
-        f"from {moment(incident.started_at)} UTC",
+        f"from {moment(incident.started_at)} UTC" if timed else "",
         f"rows {incident.first_row:,} to {incident.last_row:,}",
         f"peak score {incident.peak_score or 0:,.1f}",
         incident.resolution or "still open",
     ]
-    yield f"  {incident.kind.title()} in {incident.stream} {', '.join(facts)}"
+    yield f"  {incident.kind.title()} in {incident.stream}: {', '.join(filter(None, facts))}"
     for rank, cause in enumerate(incident.causes[:3]):
         if not rank or cause.share >= MINOR_SHARE:
             yield f"    {cause.share:4.0%} {cause.feature}: {evidence(Cause(**asdict(cause)))}"

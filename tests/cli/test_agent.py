@@ -21,9 +21,10 @@ def test_the_agent_keeps_going_while_the_service_is_away(service, stream):
                 wait_for(lambda: len(relay.posts) >= 3)
                 relay.otherwise = None
                 wait_for(lambda: service.api.get(path_of(stream)).json().get("rows_accepted", 0) >= 10)
-            finally:
                 agent.send_signal(signal.SIGTERM)
-            output = agent.communicate()[0]
+                output = agent.communicate(timeout=90)[0]
+            finally:
+                agent.kill()
     page = service.api.json(f"{path_of(stream)}/rows")
     assert agent.returncode == 0
     assert f"Sent {len(page['row'])} rows." in output

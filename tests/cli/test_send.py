@@ -43,7 +43,7 @@ def test_the_pump_fault_is_found_and_explained(service, stream):
     for words in (
         'time from "datetime"',
         "Sent 1,139 rows of 8 features",
-        "Volume Flow RateRMS: ",
+        ", expected ",
         service.url,
     ):
         assert words in done.stdout

@@ -34,7 +34,8 @@ def command(url: str, token: str | None, stream: str | None, interval: float, sp
     logging.basicConfig(format="%(asctime)s %(message)s")
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        # A handler may interrupt `stop.wait` while that holds the event's lock, so another thread sets it.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     with client_errors_explained():
         name = check_name(stream or machine_name())
         sender = Sender(url, token, spool=spool, when_full="drop_oldest", interval=min(interval, 1))

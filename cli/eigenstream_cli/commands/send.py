@@ -49,10 +49,9 @@ def command(
         raise click.UsageError("Several files need a --stream, or a --stream-column.")
     prefix = stream or ("" if options.stream_column else files[0].name.removesuffix(".gz").rsplit(".", 1)[0])
     with client_errors_explained(), Client(url, token, retry_for=PATIENCE_S) as client:
-        with Client(url, token, retry_for=3) as impatient:
-            impatient.request("GET", "/healthz")  # before a long read
+        sending.check_service(url, token)
         with read_and_describe(files, options) as recording:
             deliveries = sending.plan(client, recording, prefix, overlap)
-            sending.send(client, recording, deliveries)
+            sending.send(client, recording, deliveries, overlap)
         if wait:
-            sending.report(client, deliveries)
+            sending.report(client, deliveries, recording.timed)
