@@ -116,7 +116,9 @@ def test_stopped_and_anomalous_rows_are_not_learned(api, group, define, join):
         0, values, [*FEATURES, "running"], active_when={"feature": "running", "min": 1, "settle_rows": 0}
     )
     define(features=FEATURES)
-    components = learned(api, group, 1400 - sum(map(bool, api.scores(name)["anomalous"])))
+    scores = api.scores(name)
+    flagged = np.array(scores["anomalous"], bool) | (np.array(scores["score"], float) >= 1)
+    components = learned(api, group, 1400 - flagged.sum())
     assert components["scale"] == pytest.approx(values[300:1400, :2].std(axis=0), rel=0.1)
     assert api.json(f"{group}/members")["members"][0]["readings"][1] == 1e6
 

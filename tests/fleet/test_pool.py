@@ -13,10 +13,10 @@ from eigenstream.fleet.pool import MAX_FEATURES, MAX_MEMBERS, Pool, Stretch, sha
 ABC = ("a", "b", "c")
 
 
-def stretch(member, values, features=ABC, *, scored=True, end_row=None, timestamps=None):
+def stretch(member, values, features=ABC, *, end_row=None, timestamps=None):
     yes = np.ones(len(values), bool)
     batch = Batch(tuple(features), np.array(values, float), timestamps)
-    return Stretch(member, batch, end_row or len(values), yes, yes, ~yes, yes & scored)
+    return Stretch(member, batch, end_row or len(values), yes, yes, ~yes)
 
 
 def pooled(*stretches, features=ABC, counters=()):
@@ -91,11 +91,19 @@ def test_old_rows_fade_but_are_never_gone():
 
 
 @pytest.mark.parametrize("wild", [65535, -1e30, 1.7e308])
-def test_an_error_code_in_a_warm_up_bends_nothing(wild):
+def test_an_error_code_bends_nothing(wild):
     rows = correlated(16, 0)
     rows[0, 0] = wild
-    space = pooled(stretch("x", rows, scored=False)).space
+    space = pooled(stretch("x", rows)).space
     assert space.scale[0] == pytest.approx(rows[1:, 0].std())
+
+
+def test_an_error_code_among_equal_readings_is_judged_by_the_group():
+    pool = pooled(stretch("x", correlated(100, 0)))
+    pool.learn([stretch("y", [[0, 0, 0]] * 20 + [[65535, 9, 0]])])
+    pool.decompose()
+    known = np.r_[correlated(100, 0), np.zeros((20, 3)), [[np.nan, 9, 0]]]
+    assert pool.space.scale == pytest.approx(np.nanstd(known, axis=0))
 
 
 def test_constant_features_leave_everything_finite():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -30,7 +30,6 @@ class Stretch:
     is_new: np.ndarray
     is_running: np.ndarray  # neither stopped nor under maintenance
     is_anomalous: np.ndarray
-    is_scored: np.ndarray
 
 
 @dataclass
@@ -94,7 +93,7 @@ class Pool:
             "generations": [*self.places],
             "rows": self.member_places([*self.places], self.moments.features),
         }
-        parts = {"moments": vars(self.moments), "space": self.space and vars(self.space), "places": places}
+        parts = {"moments": vars(self.moments), "space": self.space and asdict(self.space), "places": places}
         return encode_state(_KIND, vars(self) | parts)
 
     @classmethod
@@ -116,9 +115,16 @@ class Pool:
             stamps = np.full(len(batch), np.nan) if batch.timestamps is None else batch.timestamps
             counters.convert(values, stamps, never, never)
         values[np.abs(values) >= LARGEST_READING] = np.nan
-        if not stretch.is_scored.all():
-            values[_wild(values) & ~stretch.is_scored[:, None]] = np.nan
+        if (is_ordinary := stretch.is_running & ~stretch.is_anomalous).any():
+            # A detector flags no lone reading, and one error code could bend the space for weeks.
+            low, high = _fences(values[is_ordinary], self._pooled_spread())
+            values[((values < low) | (values > high)) & is_ordinary[:, None]] = np.nan
         return values
+
+    def _pooled_spread(self) -> Floats:
+        if self.space is None:
+            return np.zeros(len(self.moments.features))
+        return rearrange(self.space.spread[None], self.space.features, self.moments.features).ravel()
 
 
 def shared_features(members: Iterable[Sequence[str]]) -> list[str]:
@@ -128,10 +134,10 @@ def shared_features(members: Iterable[Sequence[str]]) -> list[str]:
     return [name for name, count in counts.most_common(MAX_FEATURES) if 2 * count > len(described)]
 
 
-def _wild(values: Floats) -> np.ndarray:
-    """In a warm-up no detector vouches for a reading, and one error code could bend the space for weeks."""
-    ordered, last = np.sort(values, axis=0), np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+def _fences(rows: Floats, pooled_spread: Floats) -> tuple[Floats, Floats]:
+    """The readings beyond which lies nothing plausible, by the member's own range or by the group's."""
+    ordered, last = np.sort(rows, axis=0), np.maximum((~np.isnan(rows)).sum(axis=0) - 1, 0)
     low, high = np.take_along_axis(ordered, np.array([last // 10, last - last // 10]), axis=0)
-    reach = np.where(high > low, WILD_SPREADS * (high - low), np.inf)
-    wild: np.ndarray = (values < low - reach) | (values > high + reach)
-    return wild
+    spread = np.fmax(high - low, pooled_spread)
+    reach = np.where(spread > 0, WILD_SPREADS * spread, np.inf)
+    return low - reach, high + reach

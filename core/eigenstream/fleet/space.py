@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class Space:
     def loadings(self) -> Floats:
         """How each feature changes, in its own units, over one standard deviation along each component."""
         return self.components * np.sqrt(self.explained_variance)[:, None] * self.scale
+
+    @cached_property
+    def spread(self) -> Floats:
+        """Like `scale`, but 0 for a constant."""
+        return np.where(self.variances @ self.directions**2 > 0.5, self.scale, 0.0)
 
     @property
     def whitener(self) -> Floats:

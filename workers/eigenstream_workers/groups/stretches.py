@@ -27,7 +27,7 @@ async def read_stretch(store: Store, member: StreamRecord, cursor: int | None) -
         return None
     reason, is_anomalous = np.full(len(span.batch), Reason.WARMING_UP), np.zeros(len(span.batch), bool)
     scores, rows = stored.scores, stored.rows - span.first_row
-    reason[rows], is_anomalous[rows] = scores.reason, scores.anomalous
+    reason[rows], is_anomalous[rows] = scores.reason, scores.anomalous | (scores.score >= 1)
     return Stretch(
         generation=member.generation,
         batch=span.batch,
@@ -35,7 +35,6 @@ async def read_stretch(store: Store, member: StreamRecord, cursor: int | None) -
         is_new=np.arange(span.first_row, span.end_row) >= (cursor or 0),
         is_running=(reason != Reason.INACTIVE) & (reason != Reason.MAINTENANCE),
         is_anomalous=is_anomalous,
-        is_scored=reason == Reason.SCORED,
     )
 
 
