@@ -16,7 +16,7 @@ CAUSES = {
 
 @pytest.mark.parametrize("turn", range(len(DEVICES)))
 def test_each_fault_is_one_incident_with_the_right_cause(turn):
-    device, seconds = DEVICES[turn], np.arange(-simulation.HISTORY_S, 540.0)
+    device, seconds = DEVICES[turn], np.arange(-simulation.HISTORY_S, turn * simulation.FAULT_EVERY_S + 540.0)
     readings = device.readings(T + seconds, simulation.severity(device, seconds))
     rows = np.rec.fromarrays(list(readings.values()), names=list(readings))
     fault = T + simulation.FIRST_FAULT_S + turn * simulation.FAULT_EVERY_S
