@@ -4,6 +4,7 @@ Run with `python -m benchmarks.soak`. Exits with 1 if they do not, or if a row i
 """
 
 import io
+import json
 import re
 import tempfile
 import time
@@ -18,15 +19,15 @@ import numpy as np
 import psutil
 import redis
 
-from benchmarks.faults.rig import EIGENSTREAM, Processes, address_of, wait_for
-from benchmarks.speed.servers import role_of
+from benchmarks.faults.rig import EIGENSTREAM, Processes, address_of
+from benchmarks.speed.servers import listed, role_of
 from benchmarks.tables import print_table
 from eigenstream.formats.body import NPY_TYPE
 from eigenstream_store import keys
 from eigenstream_store.embedded import DataFolder
 
 ACTIVE_STREAMS = 20  # at a time; the others are idle, and their models have to leave the worker
-MOST_QUEUED_BATCHES = 20
+MOST_QUEUED_BATCHES = 30
 ROWS_PER_FAULT = 5000
 PARTS = 10
 FLAT = 1.15  # the most that the last third's peak may be of the middle third's
@@ -63,7 +64,8 @@ class Soak:
     def __init__(self, up: psutil.Popen, data: DataFolder, http: httpx.Client) -> None:
         self.refused = 0
         self.peaks: list[dict[str, float]] = [{} for _ in range(PARTS)]  # in MiB
-        self._up, self._data, self._http = up, data, http
+        self._data, self._http = data, http
+        self._roles = {process: role_of(process) for process in up.children()}
         self._redis = redis.Redis.from_url(data.url)
 
     def run(self, load: Load) -> None:
@@ -74,16 +76,17 @@ class Soak:
                 self.refused += 1
                 time.sleep(1)
             reply.raise_for_status()
-            if number % 10 == 0:
+            if number % 20 == 0:
                 self.wait_for_queue(MOST_QUEUED_BATCHES * load.batch_rows)
-                self._sample(self.peaks[number * PARTS // load.count])
+                self._sample(peaks := self.peaks[number * PARTS // load.count])
             if number % 1000 == 0:
-                click.echo(f"{number * load.batch_rows:,} rows", err=True)
+                click.echo(f"{number * load.batch_rows:,} rows: {listed(peaks, '.0f')}", err=True)
         self.wait_for_queue(0)
 
     def wait_for_queue(self, rows: int) -> None:
         """A sender that outran the workers would be refused for that, and not for want of memory."""
-        wait_for(lambda: self._total("rows_accepted") - self._total("rows_scored") <= rows, "the workers")
+        while self._queued_rows() > rows:
+            time.sleep(0.25)
 
     def metric(self, name: str) -> float:
         return float(
@@ -93,11 +96,11 @@ class Soak:
     def cpu_seconds(self) -> dict[str, float]:
         return self._by_role(lambda process: sum(process.cpu_times()[:4]))
 
-    def _total(self, name: str) -> int:
+    def _queued_rows(self) -> int:
         reads = self._redis.pipeline(transaction=False)
         for partition in range(keys.PARTITIONS):
-            reads.hget(keys.of_partition("totals", partition), name)
-        return sum(int(count or 0) for count in reads.execute())
+            reads.hmget(keys.of_partition("totals", partition), "rows_accepted", "rows_scored")
+        return sum(int(accepted or 0) - int(scored or 0) for accepted, scored in reads.execute())
 
     def _sample(self, peaks: dict[str, float]) -> None:
         sizes = {"Redis's data": self._redis.info("memory")["used_memory"]}
@@ -108,8 +111,8 @@ class Soak:
 
     def _by_role(self, measure) -> dict[str, float]:
         figures = dict.fromkeys(("redis", "api", "worker"), 0.0)
-        for process in self._up.children():
-            if (role := role_of(process)) in figures:
+        for process, role in self._roles.items():
+            if role in figures:
                 figures[role] += measure(process)
         return figures
 
@@ -131,8 +134,15 @@ def growing(peaks: list[dict[str, float]]) -> list[str]:
 @click.option("--batch-rows", default=1000, show_default=True)
 @click.option("--redis-memory", default=256, show_default=True, help="MiB.")
 @click.option("--model-memory", default=4, show_default=True, help="MiB.")
+@click.option("--settings", default="{}", help="Of the streams, as JSON.")
 def main(
-    rows: int, streams: int, features: int, batch_rows: int, redis_memory: int, model_memory: int
+    rows: int,
+    streams: int,
+    features: int,
+    batch_rows: int,
+    redis_memory: int,
+    model_memory: int,
+    settings: str,
 ) -> None:
     load = Load(rows, streams, features, batch_rows)
     with tempfile.TemporaryDirectory() as folder, Processes(Path(folder)) as processes:
@@ -140,6 +150,7 @@ def main(
         options = ["--data", data.path, "--redis-memory", redis_memory, "--model-memory", model_memory]
         up = processes.launch("up", [*EIGENSTREAM, "up", "--port", 0, "--apis", 1, "--workers", 2, *options])
         with httpx.Client(base_url=address_of(up), timeout=120, trust_env=False) as http:
+            http.put("/v1/rules/all", json={"settings": json.loads(settings)}).raise_for_status()
             soak = Soak(up, data, http)
             soak.run(load)
             scored, failed = soak.metric("rows_scored_total"), soak.metric("rows_failed_total")
