@@ -1,11 +1,13 @@
 """How soon the dashboard shows a large fleet, in Chromium: python -m benchmarks.dashboard [--streams 1000 10000]"""
 
 import argparse
+import contextlib
 import shutil
 import statistics
 import time
 
 import httpx
+import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.healthy import simulate
@@ -22,6 +24,8 @@ PAINTED = """selector => new Promise(resolve => {
         document.querySelector(selector) ? setTimeout(() => resolve(performance.now())) : look());
     look();
 })"""
+
+Cost = tuple[float, float]  # milliseconds by the clock, and of CPU
 
 
 def table_of(batch) -> dict:
@@ -60,40 +64,55 @@ def grow_fleet(api: httpx.Client, numbers: range) -> None:
         until_scored(api, name)
 
 
-def opening_ms(page: Page, url: str, selector: str) -> float:
+def cpu_ms() -> float:
+    """Of the browser and the service together, with processes that have ended."""
+    total = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return 1000 * total
+
+
+def opening(page: Page, url: str, selector: str) -> Cost:
     page.goto("about:blank")
+    before = cpu_ms()
     page.goto(url, wait_until="commit")
-    return page.evaluate(PAINTED, selector)
+    return page.evaluate(PAINTED, selector), cpu_ms() - before
 
 
-def following_ms(page: Page, fragment: str, selector: str) -> float:
+def following(page: Page, fragment: str, selector: str) -> Cost:
+    before = cpu_ms()
     started = page.evaluate("fragment => (location.hash = fragment, performance.now())", fragment)
-    return page.evaluate(PAINTED, selector) - started
+    return page.evaluate(PAINTED, selector) - started, cpu_ms() - before
 
 
-def fleet_visit(browser: Browser, url: str) -> dict[str, float]:
+def fleet_visit(browser: Browser, url: str) -> dict[str, Cost]:
     with browser.new_context() as context:
         page = context.new_page()
         return {
-            "Fleet, empty cache": opening_ms(page, url, ".sparkline"),
-            "Fleet, files cached": opening_ms(page, url, ".sparkline"),
-            "Next page": following_ms(page, "#/?cursor=50", "[aria-busy=false] .button + .button"),
-            "Search for one stream": following_ms(page, "#/?search=device-00777", "tbody tr:only-child"),
+            "Fleet, empty cache": opening(page, url, ".sparkline"),
+            "Fleet, files cached": opening(page, url, ".sparkline"),
+            "Next page": following(page, "#/?cursor=50", "[aria-busy=false] .button + .button"),
+            "Search for one stream": following(page, "#/?search=device-00777", "tbody tr:only-child"),
         }
 
 
-def stream_visit(browser: Browser, url: str) -> dict[str, float]:
+def stream_visit(browser: Browser, url: str) -> dict[str, Cost]:
     with browser.new_context() as context:
         page = context.new_page()
-        figures = {"Recent rows, empty cache": opening_ms(page, f"{url}/#/streams/long", ".heat-map canvas")}
-        figures["All rows"] = opening_ms(page, f"{url}/#/streams/long?range=all", ".heat-map canvas")
-        return figures
+        return {
+            "Recent rows, empty cache": opening(page, f"{url}/#/streams/long", ".heat-map canvas"),
+            "All rows, files cached": opening(page, f"{url}/#/streams/long?range=all", ".heat-map canvas"),
+        }
 
 
-def report(title: str, visits: list[dict[str, float]]) -> None:
-    times = {name: [visit[name] for visit in visits] for name in visits[0]}
-    rows = [[name, f"{statistics.median(each):.0f}", f"{max(each):.0f}"] for name, each in times.items()]
-    print_table(title, ["Until painted", "Median, ms", "Slowest, ms"], rows)
+def report(title: str, visits: list[dict[str, Cost]]) -> None:
+    rows = []
+    for name in visits[0]:
+        times, cpu = zip(*(visit[name] for visit in visits), strict=True)
+        rows.append([name, *map(round, (statistics.median(times), max(times), statistics.median(cpu)))])
+    header = ["Until painted", "Median, ms", "Slowest, ms", "CPU, ms"]
+    print_table(f"{title} (load average {psutil.getloadavg()[0]:.1f})", header, rows)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from itertools import groupby
 
-from eigenstream.formats.samples.mqtt import MessageReader
+from eigenstream.formats.samples.mqtt import MAX_WEIGHT, MessageReader
 from eigenstream.formats.samples.plain import encode_plain
 from eigenstream.formats.samples.samples import Decoded
 from eigenstream_cli.subscription import UNDER_WAY, Delivery, Subscription
@@ -14,7 +14,6 @@ from eigenstream_client import Client, RefusedError, UnavailableError
 
 logger = logging.getLogger(__name__)
 
-SAMPLES_PER_REQUEST = 20_000
 GATHER_S = 0.05  # messages that come within this share a request, and so a write to the disk
 RETRY_AFTER_S = 1
 
@@ -38,7 +37,8 @@ class Bridge:
                 self._carry(list(deliveries))
 
     def _gather(self) -> list[Delivery]:
-        waiting, gathered = self._subscription.deliveries, []
+        waiting = self._subscription.deliveries
+        gathered: list[Delivery] = []
         with suppress(queue.Empty):
             gathered.append(waiting.get(timeout=0.25))
             if waiting.qsize() < 10:  # a broker may be waiting for acknowledgements before it sends more
@@ -48,16 +48,16 @@ class Bridge:
         return gathered
 
     def _carry(self, deliveries: list[Delivery]) -> None:
-        decoded, samples, start = Decoded("json"), 0, 0
+        decoded, weight, start = Decoded("json"), 0, 0
         for end, delivery in enumerate(deliveries, 1):
             if delivery.is_wanted:
-                samples += self._reader.read(delivery.message, decoded)
-            if samples >= SAMPLES_PER_REQUEST or end == len(deliveries):
+                weight += self._reader.read(delivery.message, decoded)
+            if weight >= MAX_WEIGHT or end == len(deliveries):
                 if decoded.streams and not self._store(encode_plain(decoded)):
                     return
                 self._subscription.acknowledge(deliveries[start:end])
                 self.messages += end - start
-                decoded, samples, start = Decoded("json"), 0, end
+                decoded, weight, start = Decoded("json"), 0, end
 
     def _store(self, body: bytes) -> bool:
         """False if we were asked to stop first."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from eigenstream.detection.snapshot import Snapshot
 from numpy.typing import NDArray
 
 from eigenstream.batch import Batch
+from eigenstream.detection.snapshot import Snapshot
 from eigenstream.limits import MAX_CELLS
 from eigenstream_service.ranges import RowRange, peaks
 from eigenstream_store.scores import ScoreTable

@@ -94,7 +94,8 @@ def _labels(samples: Samples) -> dict[str, str]:
 
 
 async def _stage_all(service: Service, received: Received) -> None:
-    waiting, busy = iter(received.parcels), []
+    waiting = iter(received.parcels)
+    busy: list[UnavailableError] = []
 
     async def work() -> None:
         for parcel in waiting:

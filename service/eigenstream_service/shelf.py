@@ -4,9 +4,9 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Annotated
 
-from eigenstream.detection.snapshot import Snapshot, load
 from fastapi import Query
 
+from eigenstream.detection.snapshot import Snapshot, load
 from eigenstream_store.errors import ConflictError
 from eigenstream_store.records import SnapshotSummary
 from eigenstream_store.snapshots import missing_snapshot

@@ -46,7 +46,8 @@ def eventful(seed, features=6, dated=True):
 def as_dicts(batch):
     rows = zip(batch.values.tolist(), itertools.repeat(batch.features))
     return [
-        {name: value for name, value in zip(names, row, strict=True) if value == value or name == "s0"} for row, names in rows
+        {name: value for name, value in zip(names, row, strict=True) if value == value or name == "s0"}
+        for row, names in rows
     ]
 
 

@@ -84,13 +84,11 @@ def test_the_first_row_waits_for_series_it_cannot_know_of():
 
 
 def test_a_sample_that_comes_after_its_row_is_late_and_its_series_is_waited_for_again():
-    stream = started(wait=5).send(("a", 21, 21.0)).wait(5).send(("b", 21, 21.0), ("a", 22, 22.0))
-    assert (stream.rows[1:], stream.skipped.counts, stream.skipped.examples) == (
-        [whole(21, "a")],
-        {"late": 1},
-        {"late": "b"},
+    stream = (
+        started(wait=5).send(*scrape(21, "a")).send(*scrape(26, "a")).send(*scrape(21, "b"), *scrape(27, "a"))
     )
-    assert stream.send(("b", 22, 22.0)).rows[2:] == [whole(22)]
+    assert (stream.skipped.counts, stream.skipped.examples) == ({"late": 1}, {"late": "b"})
+    assert stream.send(*scrape(27, "b")).rows[1:] == [whole(21, "a"), whole(26, "a"), whole(27)]
 
 
 def test_a_sample_between_rows_that_were_made_is_late_and_no_repeat():
@@ -103,8 +101,15 @@ def test_a_row_does_not_give_up_on_a_sender_that_could_not_be_heard():
 
 
 def test_a_series_that_vanishes_delays_rows_once():
-    stream = started(wait=5).send(("a", 21, 21.0)).wait(5)
-    assert len(stream.send(("a", 27, 27.0)).rows) == 3
+    stream = started(wait=5)
+    assert [len(stream.send(*scrape(time, "a")).rows) for time in range(21, 29)] == [1, 1, 1, 1, 1, 7, 8, 9]
+
+
+def test_a_broken_link_costs_only_the_row_that_it_cut_though_shards_come_back_apart():
+    stream, backlog = started().send(*scrape(21, "a")).wait(100), range(22, 120)
+    stream.send(*(("a", time, float(time)) for time in backlog), at=130)
+    stream.send(*(("b", time, float(time)) for time in (21, *backlog)), at=135).wait(15)
+    assert (stream.rows[2:], stream.skipped.counts) == ([*map(whole, backlog)], {"late": 1})
 
 
 def test_a_slow_series_is_waited_for_only_when_it_is_due():

@@ -235,6 +235,7 @@ def test_otlp(body, is_json):
     ("resource", "name", "is_transient"),
     [
         ({}, "unknown_service", False),
+        ({"service.name": "a", "service.instance.id": "one", "host.name": "4f2a91"}, "a@one", False),
         ({"host.name": "web", "os.type": "linux"}, "web", False),
         ({"host.name": "db", "postgresql.table.name": "users"}, "db,users", False),
         ({"host.name": "web", "process.pid": {"intValue": 7}}, "web,7", True),
@@ -292,11 +293,12 @@ def test_mqtt_times_are_the_payloads_or_else_rise_from_the_arrival():
         (b"[" * 100_000, "malformed"),
         (b'{"value": 1, "timestamp": "noon"}', "malformed"),
         (b"1" * 2**21, "malformed"),
+        (json.dumps({"value": {"k" * 500: [1] * 9000}}).encode(), "malformed"),
         (b"online", "text"),
         (b"3,2", "text"),
         (b"\xff\xfe\x00\x01", "text"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_mqtt_payload_that_is_no_reading_is_counted_on_the_devices_stream(payload, reason):
     decoded = messages(("pump/flow", payload))

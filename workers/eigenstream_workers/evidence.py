@@ -1,8 +1,8 @@
 """Keeps the readings around the start of an incident, for the features that it blames."""
 
 import numpy as np
-from eigenstream.detection.snapshot import Snapshot
 
+from eigenstream.detection.snapshot import Snapshot
 from eigenstream_store.evidence import Evidence
 from eigenstream_store.records import IncidentRecord
 from eigenstream_store.scores import PACKED

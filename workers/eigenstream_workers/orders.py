@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import msgspec
-from eigenstream.detection.detector import Detector
-from eigenstream.detection.snapshot import load
 
+from eigenstream.detection.detector import Detector
 from eigenstream.detection.results import Incident
+from eigenstream.detection.snapshot import load
 from eigenstream_store.entries import Entry
 from eigenstream_store.records import VerdictOrder
 from eigenstream_store.settings import parse_settings

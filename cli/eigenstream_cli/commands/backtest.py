@@ -53,7 +53,6 @@ def command(
 ) -> None:
     """Run the detector over files, with no server, and print the incidents."""
     from eigenstream.detection.snapshot import load
-
     from eigenstream.evaluation.backtest import Backtest
     from eigenstream_cli.backtesting import Outputs, read_settings, run_backtest
 

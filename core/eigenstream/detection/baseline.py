@@ -6,16 +6,16 @@ import numpy as np
 
 from eigenstream.batch import Batch, Floats
 from eigenstream.detection.cases import RELEASE, Case
-from eigenstream.detection.history import TYPICAL_ERROR
 from eigenstream.detection.incidents import Incidents
 from eigenstream.detection.snapshot import Snapshot
 from eigenstream.formats.state import State
 
 _LEAST_ROWS = 16
+_FARTHEST = 5.0  # standard deviations
 
 
 class Baseline:
-    """Judges each block by its median errors, so that only a departure that lasts counts."""
+    """Judges each block by its medians, so that only a departure that lasts counts."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -28,25 +28,26 @@ class Baseline:
         if len(rows) < _LEAST_ROWS or set(rows.features).isdisjoint(self.snapshot.features):
             return
         assert rows.timestamps is not None
-        explanation, stamp = self.snapshot.explain_rates(rows), float(rows.timestamps[-1])
-        errors = np.median(explanation.errors, axis=0)
-        score = self.snapshot.score_errors(errors) * sensitivity / max(1.0, self.accepted / RELEASE)
+        stamp, distances = float(rows.timestamps[-1]), self.snapshot.departures(rows)
+        score = float(distances.max()) / _FARTHEST * sensitivity / max(1.0, self.accepted / RELEASE)
         if score >= 1:
-            readings = np.median([explanation.observed, explanation.expected], axis=1)
-            self._follow(score, errors, readings, (last_row, stamp), incidents)
+            explanation = self.snapshot.explain_rates(rows)
+            observed, expected = explanation.observed, explanation.expected
+            readings = np.median([np.where(np.isnan(observed), expected, observed), expected], axis=1)
+            self._follow(score, distances, readings, (last_row, stamp), incidents)
         elif self.case is not None and score < RELEASE:
             incidents.resolve(self.case, self.snapshot.features, "recovered", stamp)
             self.case = None
 
     def _follow(
-        self, score: float, errors: Floats, readings: Floats, now: tuple[int, float], incidents: Incidents
+        self, score: float, distances: Floats, readings: Floats, now: tuple[int, float], incidents: Incidents
     ) -> None:
         if (case := self.case) is None:
-            case = self.case = Case(len(errors))
+            case = self.case = Case(len(distances))
             case.number, case.kind = incidents.take_number(), "drift"
             case.first_row, case.started_at = now
         case.last_row, case.last_anomalous_at = now
-        case.blame, case.readings = np.square(np.maximum(errors - TYPICAL_ERROR, 0.0)).astype(float), readings
+        case.blame, case.readings = np.square(np.maximum(distances - 1, 0.0)), readings
         if score > case.peak_score:
             case.peak_row, case.peak_score = case.last_row, score
         incidents.touch(case, self.snapshot.features)

@@ -1,5 +1,7 @@
 """The rows that have been scored and wait to be learned."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from eigenstream.batch import Floats
@@ -10,7 +12,7 @@ from eigenstream.formats.state import State
 
 FIRST_BLOCK_ROWS = 48
 WARM_UP_ROWS = 96
-_SIZES = ((WARM_UP_ROWS, 16), (512, 32), (2048, 64))
+_SIZES = ((WARM_UP_ROWS, 16), (256, 32), (512, 64), (2048, 128))
 LARGEST_BLOCK_ROWS = 256
 SAMPLE_ROWS = 32
 
@@ -23,10 +25,18 @@ def block_end(rows: int) -> int:
     return (rows // size + 1) * size
 
 
+class Stay(NamedTuple):
+    """The last rows of an incident that ended by itself, and its first and last position."""
+
+    sample: Floats
+    start: int
+    end: int
+
+
 class Block(Part):
     """Chunks are joined only when they are read, so that adding a row copies no others."""
 
-    not_by_feature = ("stamps", "measures", "marks")
+    not_by_feature = ("stamps", "measures", "marks", "stay_spans")
     LATE, HEALTHY, BRIEF = range(3)
     """The columns of `marks`. A brief row is in no incident, or early in one that is not known as a fault."""
 
@@ -38,8 +48,14 @@ class Block(Part):
         self.marks = np.zeros((0, 3), bool)
         self.sums = np.zeros((2, VIEWS, width), np.float32)  # of the spreads that are learned, and squares
         self.counts = np.zeros(width, np.int64)
-        self.ended = np.zeros((0, SAMPLE_ROWS, width))  # samples of incidents that ended by themselves
+        self.trend = np.zeros(width)  # before its first row
+        self.stay_samples = np.zeros((0, SAMPLE_ROWS, width))
+        self.stay_spans = np.zeros((0, 2), np.int64)
         self._chunks: list[tuple[Array, ...]] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._chunks and not len(self.values)
 
     def add(self, values: Floats, errors: Singles, stamps: Floats, measures: Singles, marks: Flags) -> None:
         self._chunks.append((values, errors.astype(np.float16), stamps, measures, marks))
@@ -54,9 +70,16 @@ class Block(Part):
         self.sums = np.array([add_rows(self.sums[0], spreads), add_rows(self.sums[1], np.square(spreads))])
         self.counts = self.counts + (len(spreads) if counted is None else counted.sum(axis=0))
 
-    def add_ended(self, samples: list[Floats]) -> None:
-        if samples:
-            self.ended = np.concatenate([self.ended, samples])
+    def add_stay(self, stay: Stay) -> None:
+        self.stay_samples = np.concatenate([self.stay_samples, stay.sample[None]])
+        self.stay_spans = np.concatenate([self.stay_spans, [stay[1:]]])
+
+    @property
+    def stays(self) -> list[Stay]:
+        return [
+            Stay(sample, *span)
+            for sample, span in zip(self.stay_samples, self.stay_spans.tolist(), strict=True)
+        ]
 
     def join(self) -> None:
         if self._chunks:
@@ -67,4 +90,5 @@ class Block(Part):
 
     def get_state(self) -> State:
         self.join()
-        return super().get_state()
+        # There are many NaNs, and which one marks a gap depends on how the row was sent.
+        return super().get_state() | {"values": np.where(np.isnan(self.values), np.nan, self.values)}

@@ -1,24 +1,25 @@
 """One incident while it is open."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
+from eigenstream.detection.errors import MEAN, TYPICAL, beyond, excuse
 from eigenstream.detection.exact import add_rows
-from eigenstream.detection.history import TYPICAL_ERROR
 from eigenstream.detection.normal import Normal
-from eigenstream.detection.part import Part, Singles
+from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.results import Cause, Incident, Resolution
 
 RELEASE = 0.7  # an incident goes on while its score is above this
-MOST_CAUSES = 20
-_LEAST_SHARE = 0.002
-_SUSPECT_SHARE = 0.5  # of the worst feature's error
+MOST_CAUSES = 32
+_LEAST_SHARE = 0.0005
 
 
-class Scored(NamedTuple):
+@dataclass
+class Scored:
     """Consecutive rows that were scored by one model. `position` counts the rows scored before them."""
 
     normal: Normal
@@ -30,6 +31,20 @@ class Scored(NamedTuple):
     errors: Singles
     smoothed: Singles
     scores: Floats
+
+    @cached_property
+    def faulty(self) -> Flags:
+        """The rows that would keep an incident going by themselves, and not by the score's lag."""
+        return np.minimum(self.normal.score(self.errors), self.scores) >= RELEASE
+
+    @cached_property
+    def readings(self) -> Floats:
+        """Observed and expected."""
+        slots = self.normal.rhythm.slots(self.times.stamps)
+        usual = 0.0 if slots is None else self.normal.rhythm.level[slots]
+        errors = np.maximum(self.errors, self.smoothed)
+        expected = self.normal.expect(self.values, errors, usual, self.position)
+        return np.array([np.where(np.isnan(self.values), expected, self.values), expected])
 
 
 class Case(Part):
@@ -43,19 +58,24 @@ class Case(Part):
         self.opened_position = self.held_position = 0
         self.opened_elapsed = 0.0
         self.blame = np.zeros(width)
-        self.readings = np.zeros((2, width))  # observed and expected, at the peak
+        self.readings = np.zeros((2, width))  # observed and expected, where they were farthest apart
         self.disowned = np.zeros(width, bool)  # the features that belong to other incidents
-        self.base = np.zeros(width, np.float32)  # the errors that earlier incidents had already brought
+        self.base = np.zeros((2, width), np.float32)  # the errors that earlier incidents had already brought
 
     def begin(self, number: int, rows: Scored, at: int) -> None:
         self.number, self.first_row = number, int(rows.numbers[at])
         self.started_at, self.opened_elapsed = float(rows.times.stamps[at]), float(rows.times.elapsed[at])
         self.opened_position = self.held_position = rows.position + at
 
+    @property
+    def stands_alone(self) -> bool:
+        return not self.disowned.any() and not self.base.any()
+
     def own(self, errors: Singles) -> Singles:
         """The errors that this incident answers for."""
-        usual = np.minimum(errors, np.float32(TYPICAL_ERROR))
-        return np.where(self.disowned, usual, np.maximum(errors - self.base, usual))
+        if self.stands_alone:
+            return errors
+        return np.where(self.disowned, excuse(errors), np.maximum(beyond(errors, self.base), excuse(errors)))
 
     def follow(self, rows: Scored, span: slice, scores: Floats) -> bool:
         """Take in these rows, with its own scores of them. Says whether there is anything new to report."""
@@ -66,24 +86,14 @@ class Case(Part):
         self.last_row = int(rows.numbers[anomalous[-1]])
         self.last_anomalous_at = float(rows.times.stamps[anomalous[-1]])
         errors = self.own(rows.smoothed[anomalous])
-        self.blame = add_rows(self.blame, np.square(np.maximum(errors - np.float32(TYPICAL_ERROR), 0)))
+        self.blame = add_rows(self.blame, np.square(np.maximum(errors - TYPICAL, 0)[:, MEAN]))
         if scores.max() > self.peak_score:
             peak = span.start + int(scores.argmax())
             self.peak_row, self.peak_score = int(rows.numbers[peak]), float(scores.max())
-            self._explain(rows, peak)
+        readings = np.concatenate([self.readings[:, None], rows.readings[:, anomalous]], axis=1)
+        farthest = np.abs(readings[0] - readings[1])[::-1].argmax(axis=0)
+        self.readings = readings[:, -1 - farthest, np.arange(len(farthest))]
         return True
-
-    def _explain(self, rows: Scored, at: int) -> None:
-        normal, row = rows.normal, slice(at, at + 1)
-        errors = rows.smoothed[row]
-        suspects = errors >= _SUSPECT_SHARE * self.own(errors).max()
-        slots = normal.rhythm.slots(rows.times.stamps[row])
-        expected = normal.expect(
-            rows.values[row], suspects, 0.0 if slots is None else normal.rhythm.level[slots]
-        )
-        self.readings = np.concatenate(
-            [np.where(np.isnan(rows.values[row]), expected, rows.values[row]), expected]
-        )
 
     def describe(self, features: tuple[str, ...], end: tuple[Resolution, float] | None = None) -> Incident:
         """As it stands, or as resolved for this reason at this time."""

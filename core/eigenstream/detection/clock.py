@@ -48,7 +48,8 @@ class Clock(Part):
         elapsed, ahead = steps.cumsum(), stamps - marks[1:]
         self.last_stamp, self.watermark, self.elapsed = float(held[-1]), float(marks[-1]), float(elapsed[-1])
         self.just_resumed = resumed is not None and bool(resumed[-1])
-        return Times(stamps, elapsed, ahead < 0, ahead > max(_GAP_IN_STEPS * self.pace, 60.0))
+        after_gap = ahead > max(_GAP_IN_STEPS * self.pace, 60.0)
+        return Times(stamps, elapsed, ahead < 0, after_gap if resumed is None else after_gap | resumed)
 
     def learn(self, stamps: Floats) -> None:
         """Note the pace. If a whole block is late, the sender's clock was set back, and time follows it."""

@@ -10,6 +10,7 @@ from eigenstream.detection.exact import hold
 from eigenstream.detection.part import Flags, Part
 from eigenstream.detection.rules import rule_for
 from eigenstream.detection.settings import Settings
+from eigenstream.formats.samples.conventions import is_known_counter
 
 _COUNTER_NAME = re.compile(r"_total\b")
 _LEAST_RISES = 24  # without a fall; a random walk does that once in 16 million tries
@@ -72,10 +73,12 @@ class Counters(Part):
 
     @classmethod
     def meet(cls, features: Sequence[str], values: Floats, settings: Settings) -> "Counters":
-        """Judge new features by their first readings. One named `..._total` is a counter if it never fell."""
+        """Judge new features by their first readings. One named like a counter is one if it never fell."""
         counters = cls(len(features))
         counters.watch(values)
-        named = np.array([_COUNTER_NAME.search(feature) is not None for feature in features], bool)
+        named = np.array(
+            [bool(_COUNTER_NAME.search(feature)) or is_known_counter(feature) for feature in features], bool
+        )
         counters.is_counter = named & (counters.tally[1] == 0)
         counters.is_counter = counters.recognise(features, settings)
         counters.tally = np.where(counters.is_counter, 0.0, counters.tally)  # `convert` counts these

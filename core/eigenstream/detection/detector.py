@@ -185,7 +185,8 @@ class Detector:
 
     def _adopt(self, pipeline: Pipeline, case: Case, resolution: Resolution, stamp: float) -> None:
         self._learn(pipeline, pipeline.take_block())  # its rows belong to the model as it was
-        pipeline.adopt(self._incidents.episode.sample, ~case.disowned, stamp)
+        lasts = pipeline.position - case.held_position <= TILE
+        pipeline.adopt(self._incidents.episode.sample, ~case.disowned, lasts=lasts)
         self._incidents.resolve(case, self.features, resolution, stamp)
         self.revision += 1
 
@@ -276,8 +277,9 @@ class Detector:
         return self._incidents.take_changes()
 
     def reset(self) -> tuple[Incident, ...]:
-        """Forget all that was learned, and warm up again."""
+        """Forget all that was learned, and any baseline, and warm up again."""
         self._restart(None, 0)
+        self._baseline = None
         return self._incidents.take_changes()
 
     def _restart(self, pipeline: Pipeline | None, rows_taken: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 
 TILE = 16
 Array = NDArray[Any]
@@ -26,11 +27,9 @@ def tiled(function: Callable[[Array], Array], rows: Array, position: int) -> Arr
     return function(rows.reshape(-1, TILE, width)).reshape(len(rows), -1)[start : start + count]
 
 
-def smooth(rows: Array, rate: float, carry: Array) -> tuple[Array, Array]:
-    """Exponential moving averages down the rows, and the next `carry`: the last times `1 - rate`."""
-    from scipy.signal import lfilter
-
-    gain, feedback = np.array([rate], rows.dtype), np.array([1, rate - 1], rows.dtype)
+def smooth(rows: Array, rate: float, carry: Array, *, lagged: bool = False) -> tuple[Array, Array]:
+    """Exponential moving averages down the rows, and the next `carry`. `lagged` leaves each row itself out."""
+    gain, feedback = np.array([[0, rate] if lagged else [rate, 0], [1, rate - 1]], rows.dtype)
     averages, carry = lfilter(gain, feedback, rows, 0, carry[None])
     return averages, carry[0]
 

@@ -1,4 +1,4 @@
-"""How often each feature is read, how often it moves and by how much."""
+"""How often each feature is read, and how often it moves."""
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from eigenstream.detection.part import Flags, Part
 
 _CONSTANT_SHARE = 0.01  # of a constant's value, which counts as one standard deviation
 _ZERO_SCALE = 0.1  # the same for a feature that has only ever been 0, so that 1 is far
-_STEP_SHARE = 0.25
 _SMALLEST = 1e-100
 _STUCK_MARGIN = 5
 _LEAST_STUCK_ROWS = 20
@@ -20,18 +19,15 @@ class Habits(Part):
         self.rows = np.zeros(width)
         self.readings = np.zeros(width)
         self.moves = np.zeros(width)
-        self.distance = np.zeros(width)
         self.longest_rest = np.zeros(width)  # rows for which a reading has stayed the same
 
-    def learn(self, values: Floats, decay: float, widest: Floats | float) -> None:
-        """No step counts as more than `widest`."""
+    def learn(self, values: Floats, decay: float) -> None:
         present = ~np.isnan(values)
         held = values if present.all() else hold(values, present, values[0])
-        steps = np.fmax(np.abs(held[1:] - held[:-1]), 0.0)
+        moved = (held[1:] > held[:-1]) | (held[1:] < held[:-1])
         self.rows = decay * self.rows + len(values)
         self.readings = decay * self.readings + present.sum(axis=0)
-        self.moves = decay * self.moves + (steps > 0).sum(axis=0)
-        self.distance = decay * self.distance + np.minimum(steps, widest).sum(axis=0)
+        self.moves = decay * self.moves + moved.sum(axis=0)
 
     @property
     def presence(self) -> Floats:
@@ -45,9 +41,8 @@ class Habits(Part):
     def least_scale(self, mean: Floats) -> Floats:
         """The scale of a feature that hardly moves, whose standard deviation says nothing."""
         stillness = np.maximum(1 - self._liveliness / 0.05, 0.0)
-        usual_step = self.distance / np.maximum(self.moves, 1e-9)
-        least = stillness * np.maximum(_CONSTANT_SHARE * np.abs(mean), _STEP_SHARE * usual_step)
-        always_zero = (np.abs(mean) < _SMALLEST) & (usual_step < _SMALLEST)
+        least = stillness * _CONSTANT_SHARE * np.abs(mean)
+        always_zero = (np.abs(mean) < _SMALLEST) & (self.moves < 1e-3)
         return np.where(always_zero, _ZERO_SCALE, np.maximum(least, 1e-15 * np.abs(mean) + _SMALLEST))
 
     def stuck_after(self) -> Floats:

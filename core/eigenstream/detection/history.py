@@ -3,12 +3,14 @@
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.detection.exact import hold, smooth
+from eigenstream.detection.errors import MEAN, TYPICAL, excuse
+from eigenstream.detection.exact import Array, hold, smooth
 from eigenstream.detection.part import Flags, Part, Singles
 
 TREND_RATE = 0.05
-SMOOTHING = 0.15
-TYPICAL_ERROR = 0.08
+SMOOTHING = 0.2, 0.07  # of the mean errors, and of the worst, which single features often send up
+FIRST_SHARE = 0.2  # of an error that the row before did not have
+_SETTLING_ROWS = 64  # in which a trend forgets a break
 _HELD_ROWS = 8
 
 
@@ -16,15 +18,15 @@ class History(Part):
     """`present` is None where every reading is."""
 
     def __init__(self, width: int) -> None:
-        self.unsettled = False  # after a warm start, until the first row
+        self.offset = np.zeros(width)  # of the latest row's mode
+        self.unsettled = np.full(width, _SETTLING_ROWS, np.int32)  # rows to go until the trend counts
         self.last = np.zeros(width)
         self.trend = np.zeros(width)
         self.reading = np.full(width, np.nan)
         self.rest = np.zeros(width, np.int32)
         self.longest_rest = np.zeros(width, np.int32)
         self.absence = np.zeros(width, np.int32)
-        self.error = np.zeros(width, np.float32)
-        self.smoothed = np.zeros(width, np.float32)
+        self.error, self.counted, self.smoothed = np.zeros((3, 2, width), np.float32)
 
     def steps(self, deviations: Floats, present: Flags | None) -> tuple[Floats, Floats]:
         """Each deviation from the mean less the one before, and the deviations with gaps filled."""
@@ -32,22 +34,37 @@ class History(Part):
         self.last = held[-1].copy()
         return held[1:] - held[:-1], held[1:]
 
-    def changes(self, deviations: Floats) -> Floats:
-        """Each deviation less the trend, which the row itself has moved by a fixed share."""
-        trend, self.trend = smooth(deviations, TREND_RATE, self.trend)
-        changes: Floats = deviations - trend
-        return changes
+    def trends(self, deviations: Floats) -> Floats:
+        trends, self.trend = trends_before(deviations, self.trend)
+        return trends
+
+    def settle(self, deviations: Floats) -> None:
+        """Carry on as if the features had long been at these deviations."""
+        self.last, self.trend = deviations, deviations
+        self.unsettled = np.zeros_like(self.unsettled)
 
     def rebase(self, shift: Floats) -> None:
         """Follow a change of the means."""
-        self.last, self.trend = self.last + shift, self.trend + (1 - TREND_RATE) * shift
+        self.last, self.trend = self.last + shift, self.trend + shift
 
-    def restart(self, features: Flags, deviations: Floats, unseasonal: Floats) -> None:
-        """Carry on as if these features had long been at these deviations, and had no error."""
-        self.last = np.where(features, deviations, self.last)
-        self.trend = np.where(features, (1 - TREND_RATE) * unseasonal, self.trend)
-        self.smoothed = np.where(features, np.minimum(self.smoothed, TYPICAL_ERROR), self.smoothed)
-        self.error = np.where(features, np.minimum(self.error, TYPICAL_ERROR), self.error)
+    def restart(self, features: Flags) -> None:
+        """Forget these features' errors, and their past."""
+        self.smoothed = np.where(features, excuse(self.smoothed), self.smoothed)
+        self.error = np.where(features, excuse(self.error), self.error)
+        self.counted = np.where(features, excuse(self.counted), self.counted)
+        self.unsettled = np.where(features, np.int32(_SETTLING_ROWS), self.unsettled)
+
+    def broken(self, gaps: Flags, offsets: Floats | None) -> Flags | None:
+        """The cells, if any, that come too soon after a gap or a change of mode for their past to count."""
+        breaks = gaps[:, None]
+        if offsets is not None:
+            held = hold(offsets, None, self.offset)
+            breaks, self.offset = breaks | (held[1:] != held[:-1]), offsets[-1].copy()
+        if not breaks.any() and not self.unsettled.any():
+            return None
+        since = _rows_since(breaks, _SETTLING_ROWS - 1 - self.unsettled)
+        self.unsettled = np.maximum(_SETTLING_ROWS - 1 - since[-1], 0)
+        return since < _SETTLING_ROWS
 
     def rests(self, readings: Floats, present: Flags | None) -> np.ndarray:
         """For how many rows each reading has been the same."""
@@ -64,15 +81,32 @@ class History(Part):
         return finished
 
     def smooth_errors(self, errors: Singles, present: Flags | None) -> Singles:
-        """A missing reading keeps its feature's error for a few rows: devices may take turns to report."""
+        """A missing reading keeps its feature's error for a few rows: devices may take turns to report.
+
+        An error counts in full only if the row before bears it out, so one outlier pages nobody.
+        """
+        held = hold(errors, None if present is None else present[:, None], self.error)
+        totals, self.error = held[:, MEAN].sum(axis=1), held[-1].copy()
+        borne_out = np.fmin(totals[:-1] / totals[1:], np.float32(1))
+        errors = held[1:] * (np.float32(FIRST_SHARE) + np.float32(1 - FIRST_SHARE) * borne_out)[:, None, None]
         if present is None:
-            self.error, self.absence = errors[-1].copy(), np.zeros(len(self.absence), np.int32)
+            self.counted, self.absence = errors[-1].copy(), np.zeros(len(self.absence), np.int32)
         else:
-            held, absence = hold(errors, present, self.error)[1:], _rows_since(present, self.absence)
-            self.error, self.absence = held[-1].copy(), absence[-1].copy()
-            errors = np.where(absence > _HELD_ROWS, np.float32(TYPICAL_ERROR), held)
-        smoothed, self.smoothed = smooth(errors, SMOOTHING, self.smoothed)
-        return smoothed
+            errors, absence = (
+                hold(errors, present[:, None], self.counted)[1:],
+                _rows_since(present, self.absence),
+            )
+            self.counted, self.absence = errors[-1].copy(), absence[-1].copy()
+            errors = np.where(absence[:, None] > _HELD_ROWS, TYPICAL, errors)
+        carry = self.smoothed = self.smoothed.copy()
+        for kind, rate in enumerate(SMOOTHING):
+            errors[:, kind], carry[kind] = smooth(errors[:, kind], rate, carry[kind])
+        return errors
+
+
+def trends_before(rows: Array, trend: Array) -> tuple[Array, Array]:
+    """The moving average of the rows before each row, and that after the last."""
+    return smooth(rows, TREND_RATE, trend, lagged=True)
 
 
 def _rows_since(flags: Flags, earlier: np.ndarray) -> np.ndarray:

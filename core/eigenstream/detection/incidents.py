@@ -4,19 +4,19 @@ from typing import Self
 
 import numpy as np
 
-from eigenstream.batch import Floats
-from eigenstream.detection.block import SAMPLE_ROWS
+from eigenstream.detection.block import SAMPLE_ROWS, Stay
 from eigenstream.detection.cases import RELEASE, Case, Scored
+from eigenstream.detection.errors import TYPICAL, WORST, distance
 from eigenstream.detection.exact import TILE
-from eigenstream.detection.history import TYPICAL_ERROR
 from eigenstream.detection.part import Flags, Part
 from eigenstream.detection.results import Incident, Resolution
 from eigenstream.formats.state import State
 from eigenstream.models.arrays import Indices
 
-QUIET_ROWS = 32
-SETTLING_ROWS = 48  # in which a fault may spread to other features and still be the same fault
-NOVELTY = 1.3
+QUIET_ROWS = 112
+SETTLING_ROWS = 64  # for which a fault must have stopped spreading, before more counts as another
+NOVELTY = 1.1
+_GROWTH, _NOTABLE = 0.4, 1.0  # errors
 _MOST_OPEN = 8
 _LONGEST_BURST_SECONDS = 3 * 3600
 
@@ -25,9 +25,10 @@ class Episode(Part):
     """What is remembered from the opening of an incident until none is open."""
 
     def __init__(self, width: int) -> None:
-        self.sample = np.zeros((0, width))  # the latest rows that kept an incident going
+        self.spread_at = 0  # the position at which the fault last grew or reached another feature
+        self.sample = np.zeros((0, width))  # the latest rows that were faulty
         self.peaks = np.zeros(
-            (3, width), np.float32
+            (3, 2, width), np.float32
         )  # errors since the last review, in the one before, earlier
 
 
@@ -41,8 +42,8 @@ class Incidents:
         self._changed: dict[int, tuple[Case, tuple[str, ...]]] = {}
         self._resolved: list[Incident] = []
 
-    def follow(self, rows: Scored) -> tuple[Flags, Flags, list[Floats]]:
-        """Which rows are healthy and which brief, and samples of the steady states that ended by themselves."""
+    def follow(self, rows: Scored) -> tuple[Flags, Flags, list[Stay]]:
+        """Which rows are healthy and which brief, and the steady states that ended by themselves."""
         healthy, brief = np.ones((2, len(rows.scores)), bool)
         start, ended = 0, []
         while start < len(healthy):
@@ -55,7 +56,7 @@ class Incidents:
             review = start + TILE - (rows.position + start) % TILE
             span = slice(start, min(review, len(healthy)))
             healthy[span], brief[span] = rows.scores[span] < RELEASE, self._is_brief(rows, span)
-            self._follow(rows, span, ~healthy[span])
+            self._follow(rows, span)
             if span.stop == review:
                 ended += self._review(rows, review - 1)
             start = span.stop
@@ -65,6 +66,7 @@ class Incidents:
         case = Case(rows.values.shape[1])
         case.begin(self.take_number(), rows, at)
         self.open.append(case)
+        self.episode.spread_at = case.opened_position
         return case
 
     def take_number(self) -> int:
@@ -75,32 +77,37 @@ class Incidents:
         brief: Flags = rows.times.elapsed[span] < self.open[0].opened_elapsed + _LONGEST_BURST_SECONDS
         return brief & all(case.verdict != "fault" for case in self.open)
 
-    def _follow(self, rows: Scored, span: slice, held: Flags) -> None:
+    def _follow(self, rows: Scored, span: slice) -> None:
         episode, smoothed = self.episode, rows.smoothed[span]
+        held = rows.faulty[span]
         episode.sample = np.concatenate([episode.sample, rows.values[span][held]])[-SAMPLE_ROWS:]
         episode.peaks = np.array([np.maximum(episode.peaks[0], smoothed.max(axis=0)), *episode.peaks[1:]])
         for case in self.open:
-            alone = len(self.open) == 1 and not case.base.any()
+            alone = case.stands_alone
             if case.follow(rows, span, rows.scores[span] if alone else rows.normal.score(case.own(smoothed))):
                 self.touch(case, rows.normal.features)
 
-    def _review(self, rows: Scored, at: int) -> list[Floats]:
+    def _review(self, rows: Scored, at: int) -> list[Stay]:
         position, ended = rows.position + at, []
-        if position - self.open[-1].opened_position >= SETTLING_ROWS and len(self.open) < _MOST_OPEN:
+        if position - self.episode.spread_at >= SETTLING_ROWS and len(self.open) < _MOST_OPEN:
             self._look_for_another(rows, at)
         latest, before, earlier = self.episode.peaks
+        if (before[WORST] > np.maximum(earlier[WORST] + _GROWTH, _NOTABLE)).any():
+            self.episode.spread_at = position - TILE
         self.episode.peaks = np.array([0 * latest, latest, np.maximum(before, earlier)])
         for case in [case for case in self.open if position - case.held_position >= QUIET_ROWS]:
             if len(self.open) == 1 and not case.verdict and len(self.episode.sample) == SAMPLE_ROWS:
-                ended.append(self.episode.sample)
+                ended.append(Stay(self.episode.sample, case.opened_position, case.held_position))
             self.resolve(case, rows.normal.features, "recovered", float(rows.times.stamps[at]))
         return ended
 
     def _look_for_another(self, rows: Scored, at: int) -> None:
         """Open another incident if features that were no part of the fault so far would page by themselves."""
         errors, known = rows.smoothed[at : at + 1], self.episode.peaks[2]
-        fresh = errors[0] > 2 * known + TYPICAL_ERROR
-        candidate = Case(len(known))
+        fresh = distance(errors[0, WORST]) > 2 * distance(known[WORST])
+        if not fresh.any():
+            return
+        candidate = Case(len(fresh))
         candidate.disowned, candidate.base = ~fresh, known.copy()
         score = rows.normal.score(candidate.own(errors))
         if score[0] < NOVELTY:
@@ -134,7 +141,7 @@ class Incidents:
         # Its features go back to the oldest incident, which stands for all that no later one has claimed.
         self.open[0].disowned = self.open[0].disowned & case.disowned
         self.open[0].base = 0 * self.open[0].base
-        self.episode.peaks = np.where(case.disowned, self.episode.peaks, np.float32(TYPICAL_ERROR))
+        self.episode.peaks = np.where(case.disowned, self.episode.peaks, TYPICAL)
 
     def touch(self, case: Case, features: tuple[str, ...]) -> None:
         self._changed[case.number] = case, features

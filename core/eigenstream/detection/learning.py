@@ -5,18 +5,22 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.block import Block
 from eigenstream.detection.components import Components
+from eigenstream.detection.errors import KNEE
+from eigenstream.detection.exact import hold
 from eigenstream.detection.habits import Habits
-from eigenstream.detection.normal import KNEE, PARTS, Normal
+from eigenstream.detection.history import trends_before
+from eigenstream.detection.network import Network
+from eigenstream.detection.normal import PARTS, Normal, Standardised
 from eigenstream.detection.part import Flags, Singles
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import STANDARDISED, VIEWS, Spread, View
+from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, Spread, View
 from eigenstream.models.arrays import Indices, take_features
-from eigenstream.models.autoencoder import Autoencoder
 
-MOST_INFLUENCE = 0.05  # the share by which one reading may raise a variance
-_LEAST_LIMIT = 4.0  # standard deviations that are always learned in full
+MOST_INFLUENCE = 0.02  # the share by which one reading may raise a variance
+_LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
 _PRIOR_WEIGHT = 16.0
-_REPLAY_ROWS = 128
+_STEPS_IN_A_TREND = 10
+_REFIT_ROWS = 1024  # decomposing and training cost more than all else, so a grown model seldom does
 _HELD_OUT_ROWS = 32
 _HELD_OUT_MEMORY = 0.9
 
@@ -32,7 +36,9 @@ def found(features: tuple[str, ...], values: Floats, settings: Settings) -> Norm
     normal.rows_learned = len(rows)
     rescale(normal)
     configure(normal, settings)
-    _train(normal, rows, normal.standardise(values).rows)
+    normal.extras.learn(rows)
+    _train(normal, normal.standardise(values).rows)
+    normal.prepare()
     return normal
 
 
@@ -53,24 +59,27 @@ def _moments(values: Floats) -> tuple[Floats, Floats]:
 
 def _first_impressions(values: Floats, variance: Floats) -> tuple[Habits, Spread]:
     habits, spread = Habits(len(variance)), Spread(len(variance))
-    habits.learn(values, 1.0, np.inf)
+    habits.learn(values, 1.0)
     habits.note_rests(habits.readings / (habits.moves + 1), 1.0)
-    spread.weight = np.minimum(habits.readings, _PRIOR_WEIGHT)
+    spread.weight = np.tile(np.minimum(habits.readings, _PRIOR_WEIGHT), (VIEWS, 1))
     spread.variance = np.tile(variance, (VIEWS, 1))
     spread.variance[STANDARDISED] = 1.0
+    # A smooth feature's steps are far smaller than its range, and too wide a first guess would linger.
+    steps = _moments(np.diff(hold(values, ~np.isnan(values), values[0]), axis=0))[1] / habits.presence
+    spread.variance[View.STEP] = steps
+    spread.variance[View.CHANGE :] = np.minimum(variance, _STEPS_IN_A_TREND * steps)
     return habits, spread
 
 
-def rescale(normal: Normal, mean: Floats | None = None) -> None:
-    """Take the scale and the components afresh. `mean` is the one that held until now, if it has moved."""
+def rescale(normal: Normal) -> None:
+    """Take the scale and the components afresh."""
     covariance, habits = normal.components.covariance, normal.habits
     # The covariance takes estimates for readings, and a newcomer's first variance for all that went before.
     variance = np.where(habits.readings < 0.9 * habits.rows.max(), normal.spread.variance[View.LEVEL], 0.0)
     scale = np.maximum(np.sqrt(np.maximum(covariance.variance, variance)), habits.least_scale(normal.mean))
     normal.components.decompose(scale, normal.settings)
-    normal.rhythm.rebase(normal.scale / scale, 0.0 * scale if mean is None else (mean - normal.mean) / scale)
-    normal.scale = scale
-    normal.prepare()
+    normal.rhythm.rebase(normal.scale / scale, 0.0)
+    normal.scale, normal.refitted_at = scale, normal.rows_learned
 
 
 def configure(normal: Normal, settings: Settings) -> None:
@@ -79,10 +88,10 @@ def configure(normal: Normal, settings: Settings) -> None:
     if (before.pca_solver, before.pca_components) != (settings.pca_solver, settings.pca_components):
         normal.components.convert(len(normal.features), normal.scale, settings)
         normal.components.decompose(normal.scale, settings)
-    if not settings.use_autoencoder or before.autoencoder != settings.autoencoder:
-        if normal.autoencoder is not None:
+    if not settings.use_autoencoder or before.models.autoencoder != settings.models.autoencoder:
+        if normal.network.model is not None:
             _doubt_autoencoder(normal)
-        normal.autoencoder, normal.held_out = None, normal.held_out * [[1], [0]]
+        normal.network, normal.held_out = Network(), normal.held_out * [[1], [0]]
     normal.extras.configure(settings.models, normal.features, settings.half_life_rows)
     normal.prepare()
 
@@ -90,10 +99,9 @@ def configure(normal: Normal, settings: Settings) -> None:
 def _doubt_autoencoder(normal: Normal) -> None:
     """Another network will make other errors, so its view starts wide."""
     spread, is_view = normal.spread, (np.arange(VIEWS) == View.AUTOENCODER)[:, None]
-    spread.mean, spread.variance = (
-        np.where(is_view, 0.0, spread.mean),
-        np.where(is_view, 1.0, spread.variance),
-    )
+    spread.mean = np.where(is_view, 0.0, spread.mean)
+    spread.variance = np.where(is_view, 1.0, spread.variance)
+    spread.weight = np.where(is_view, np.minimum(spread.weight, _PRIOR_WEIGHT), spread.weight)
 
 
 def limit(weight: Floats | float, settings: Settings) -> Floats:
@@ -103,70 +111,67 @@ def limit(weight: Floats | float, settings: Settings) -> Floats:
 
 def learn(normal: Normal, block: Block, rests: Floats) -> None:
     """Learn a block whose rows were scored by this very model."""
-    settings, healthy = normal.settings, block.marks[:, Block.HEALTHY]
     seen = normal.standardise(block.values)
-    present = np.ones(seen.rows.shape, bool) if seen.present is None else seen.present
-    dated = block.marks[:, Block.BRIEF] & ~block.marks[:, Block.LATE] & ~np.isnan(block.stamps)
-    errors = block.errors[dated].astype(np.float32)
-    normal.rhythm.learn(block.stamps[dated], seen.rows[dated], (present & healthy[:, None])[dated], errors)
-    if not (count := int(healthy.sum())):
+    slots = normal.rhythm.slots(block.stamps)
+    rhythm = np.zeros_like(seen.rows) if slots is None else normal.rhythm.level[slots]
+    _learn_rhythm(normal, block, seen)
+    if not (count := int(block.marks[:, Block.HEALTHY].sum())):
         return
-    decay = 1.0 if settings.half_life_rows is None else 0.5 ** (count / settings.half_life_rows)
-    mean, covariance = normal.mean, normal.components.covariance
-    values = (block.values if seen.offsets is None else block.values - seen.offsets)[healthy]
-    rows = (
-        values
-        if seen.present is None
-        else np.where(present[healthy], values, mean + seen.deviations[healthy])
-    )
-    reach = limit(covariance.weight, settings) * normal.scale if settings.robust else np.inf
-    rows = np.minimum(np.maximum(rows, mean - reach), mean + reach)
-    _measure_models(normal, seen.rows[healthy][:: -(-count // _HELD_OUT_ROWS)])
-    covariance.update(rows, None, decay, normal.scale)
+    healthy = slice(None) if count == len(block.values) else block.marks[:, Block.HEALTHY]
+    half_life, mean = normal.settings.half_life_rows, normal.mean
+    decay = 1.0 if half_life is None else 0.5 ** (count / half_life)
+    values = block.values if seen.offsets is None else block.values - seen.offsets
+    rows = _complete(normal, values, seen)[healthy]
+    normal.components.covariance.update(rows, None, decay, normal.scale)
     # What a young model got wrong says little about a grown one, so early rows fade faster.
     fading = decay * (normal.rows_learned / (normal.rows_learned + count))
     normal.rows_learned += count
-    normal.habits.learn(values, decay, reach)
+    trends = trends_before(seen.rows - rhythm, (block.trend / normal.scale).astype(np.float32))[0]
+    normal.forecast.learn(seen.rows[healthy], trends[healthy], rhythm[healthy], decay)
+    normal.habits.learn(values[healthy], decay)
     normal.habits.note_rests(rests, decay)
     normal.threshold.learn(block.measures[healthy].T, fading)
-    _learn_spread(normal, block, fading)
-    _train(normal, rows, seen.rows[healthy])
-    rescale(normal, mean)
+    _learn_spread(normal, block, decay, fading)
+    normal.extras.learn(rows)
+    normal.rhythm.rebase(1.0, (mean - normal.mean) / normal.scale)
+    if normal.rows_learned - normal.refitted_at >= min(normal.rows_learned / 9, _REFIT_ROWS):
+        _measure_models(normal, seen.rows[healthy][:: -(-count // _HELD_OUT_ROWS)])
+        _train(normal, seen.rows[healthy])
+        rescale(normal)
 
 
-def _learn_spread(normal: Normal, block: Block, decay: float) -> None:
+def _learn_rhythm(normal: Normal, block: Block, seen: Standardised) -> None:
+    """A burst's errors count, or it could never become known. Those of an incident that lasts do not."""
+    dated = block.marks[:, Block.BRIEF] & ~block.marks[:, Block.LATE] & ~np.isnan(block.stamps)
+    counted = block.marks[:, Block.HEALTHY, None] & (np.True_ if seen.present is None else seen.present)
+    counted = np.broadcast_to(counted, seen.rows.shape)[dated]
+    normal.rhythm.learn(
+        block.stamps[dated], seen.rows[dated], counted, block.errors[dated].astype(np.float32)
+    )
+
+
+def _complete(normal: Normal, values: Floats, seen: Standardised) -> Floats:
+    """The rows with estimates for missing readings, and wild ones pulled in."""
+    rows = values if seen.present is None else np.where(seen.present, values, normal.mean + seen.deviations)
+    if not normal.settings.robust:
+        return rows
+    reach = limit(normal.components.covariance.weight, normal.settings) * normal.scale
+    return np.minimum(np.maximum(rows, normal.mean - reach), normal.mean + reach)
+
+
+def _learn_spread(normal: Normal, block: Block, decay: float, fading: float) -> None:
+    decays = np.full((VIEWS, 1), decay)
+    decays[STANDARDISED] = fading
     mean, square = block.sums / np.maximum(block.counts, 1)
     variance = np.maximum(square - mean**2, 0.0) / normal.gain**2
-    normal.spread.merge(block.counts.astype(float), normal.spread.mean + mean / normal.gain, variance, decay)
+    normal.spread.merge(block.counts.astype(float), mean / normal.gain, variance, decays)
 
 
-def _train(normal: Normal, rows: Floats, standardised: Singles) -> None:
-    normal.extras.learn(rows)
-    if not normal.settings.use_autoencoder:
-        return
-    network = normal.autoencoder or _new_autoencoder(len(normal.features), normal.settings)
-    steps = normal.settings.autoencoder.steps
-    network.steps = _steps(network.n_samples_seen_ if network.is_fitted else 0) if steps is None else steps
-    network.half_life = normal.settings.half_life_rows
-    network.learn(standardised.astype(np.float64))
-    normal.autoencoder = network
-
-
-def _steps(rows_learned: int) -> int:
-    """A training step costs as much as scoring a hundred rows, so a grown network gets few."""
-    return 4 if rows_learned < 4096 else 1
-
-
-def _new_autoencoder(width: int, settings: Settings) -> Autoencoder:
-    options = settings.autoencoder
-    chosen = {"binary_features": (), "standardize": False}  # it is given standardised rows
-    if settings.models.autoencoder is None:
-        chosen["buffer_size"] = _REPLAY_ROWS
-    if options.n_components and not any(
-        [options.noise, options.masking, options.sparsity, options.contraction]
-    ):
-        chosen["n_components"] = min(options.n_components, max(width - 1, 1))
-    return Autoencoder(**options.model_dump() | chosen)
+def _train(normal: Normal, rows: Singles) -> None:
+    if normal.settings.use_autoencoder and normal.network.model is None:
+        normal.network.start(normal.features, normal.settings)
+        _doubt_autoencoder(normal)
+    normal.network.train(rows, normal.mean, normal.scale, normal.rows_learned, normal.settings)
 
 
 def _measure_models(normal: Normal, rows: Singles) -> None:
@@ -176,10 +181,10 @@ def _measure_models(normal: Normal, rows: Singles) -> None:
 
     sums = np.zeros((2, 3))
     sums[0] = rows.size, *[pca_error(normal.components.served(normal.settings))] * 2
-    if (network := normal.autoencoder) is not None:
+    if (network := normal.network.model) is not None:
         sums[1] = (
             rows.size,
-            np.square(rows - network.reconstruct(rows)).sum(),
+            np.square(rows - normal.reconstruct(rows)).sum(),
             pca_error(network.n_components_),
         )
     normal.held_out = _HELD_OUT_MEMORY * normal.held_out + np.fmin(sums, 1e30)
@@ -201,10 +206,11 @@ def rearrange(normal: Normal, features: tuple[str, ...], source: Indices, values
             (normal.habits, normal.spread), _first_impressions(placed, variance), strict=True
         ):
             part.take(first, new)
-    if normal.autoencoder is not None:
-        normal.autoencoder.select_features(source)
+    if normal.network.model is not None:
+        normal.network.model.select_features(source)
     normal.extras.configure(normal.settings.models, features, normal.settings.half_life_rows)
     rescale(normal)
+    normal.prepare()
 
 
 def offset_of(normal: Normal, values: Floats) -> Floats:
@@ -227,21 +233,29 @@ def offset_of(normal: Normal, values: Floats) -> Floats:
     return offset
 
 
-def adopt(normal: Normal, values: Floats, resting: Flags) -> None:
-    """Make the state of these rows the usual one. The state that was usual stays normal too, as a mode."""
+def adopt(normal: Normal, values: Floats, resting: Flags, *, lasts: bool) -> None:
+    """Take the state of these rows as normal. If it lasts it becomes the usual one, and the old one a mode."""
     normal.habits.allow_rest(resting)
+    # A few rows say little about the new state, so the spreads of what changed are learned afresh.
+    changed = np.square(normal.in_spreads(normal.row_views(normal.standardise(values), ROW_VIEWS))).mean(
+        axis=0
+    )
+    weight, fresh = normal.spread.weight, changed.max(axis=0) > KNEE**2
+    normal.spread.weight = np.where(fresh, np.minimum(weight, 4 * _PRIOR_WEIGHT), weight)
     if normal.settings.robust:
         offset = offset_of(normal, values)
-        if offset.any():
+        if offset.any() and lasts:
             normal.components.move(offset)
             normal.modes.move_to(offset, normal.scale)
-            normal.prepare()
+        elif offset.any():
+            normal.modes.accept(offset, normal.scale)
+        normal.prepare()
     # What an offset does not explain, such as more noise, widens the views that see it.
     seen = normal.standardise(values)
     residuals = normal.row_views(seen, VIEWS)
     residuals[:, View.STEP] = np.diff(seen.deviations, axis=0, prepend=seen.deviations[:1])
     residuals[:, View.CHANGE] = seen.deviations - seen.deviations.mean(axis=0)
-    residuals[:, View.DAILY] = seen.deviations
+    residuals[:, View.FORECAST] = seen.deviations - normal.trust[0] * seen.deviations.mean(axis=0)
     squares = np.square(residuals - normal.spread.mean).mean(axis=0)
     wide = squares * normal.gain**2 > 2.0
     normal.spread.variance = np.where(

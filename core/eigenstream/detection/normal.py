@@ -7,29 +7,32 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.components import Components
+from eigenstream.detection.errors import KNEE, own
 from eigenstream.detection.exact import Array, tiled
+from eigenstream.detection.forecast import Forecast
 from eigenstream.detection.habits import Habits
 from eigenstream.detection.modes import Modes
+from eigenstream.detection.network import Network
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.rhythm import Rhythm
 from eigenstream.detection.rules import Tolerances
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import STANDARDISED, VIEWS, Spread, View
+from eigenstream.detection.spread import Spread, View
 from eigenstream.detection.subspace import RIDGE, Subspace
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
 from eigenstream.models.arrays import shaped
-from eigenstream.models.autoencoder import Autoencoder
 from eigenstream.models.extras import ExtraModels
 
 FARTHEST = 30.0  # standard deviations; a reading beyond this counts as this
-KNEE = 3.0  # errors are squares up to about this many standard deviations, and logarithms beyond
 LEAST_SPREAD = 0.02  # of a view, in its feature's standard deviations
-DOUBT_ROWS = 30.0  # with so few readings, a spread is taken to be twice as wide
+_SUSPECT_ERROR = 0.4
+_MOST_HUNTS = 3
 PARTS: dict[str, type[Part]] = {
     "spread": Spread,
     "habits": Habits,
     "rhythm": Rhythm,
+    "forecast": Forecast,
     "modes": Modes,
     "threshold": Threshold,
 }
@@ -45,6 +48,7 @@ class Standardised:
     present: Flags | None
     """None if all are."""
     offsets: Floats | None
+    """Of each row's mode. None if there is only the usual state."""
     excused: Flags | None = None
 
 
@@ -54,6 +58,7 @@ class Normal:
     spread: Spread
     habits: Habits
     rhythm: Rhythm
+    forecast: Forecast
     modes: Modes
     threshold: Threshold
 
@@ -62,10 +67,10 @@ class Normal:
         self.components = components
         self.settings = settings
         self.scale = np.ones(len(features))
-        self.autoencoder: Autoencoder | None = None
+        self.network = Network()
         self.extras = ExtraModels()
         self.held_out = np.zeros((2, 3))  # for each model, decayed sums: rows, its error, PCA's at its size
-        self.rows_learned = 0
+        self.rows_learned = self.refitted_at = 0
         for name, kind in PARTS.items():
             setattr(self, name, kind(len(features)))
 
@@ -80,10 +85,9 @@ class Normal:
         self.modes.prepare(self.scale, self.subspace)
         self.tolerances = Tolerances.of(self.features, self.settings)
         self._bounds = -FARTHEST * self.scale, FARTHEST * self.scale
-        least = np.tile(np.maximum(self.habits.least_scale(self.mean), LEAST_SPREAD * self.scale), (VIEWS, 1))
-        least[STANDARDISED] /= self.scale
-        doubt = 1 + DOUBT_ROWS / np.maximum(self.spread.weight, 1.0)
-        self.gain = 1 / (doubt * np.sqrt(self.spread.variance + least**2))
+        least = np.maximum(self.habits.least_scale(self.mean), LEAST_SPREAD * self.scale)
+        self.gain = self.spread.gain(least, self.scale, self.subspace.stiffness)
+        self.trust = self.forecast.coefficients()
         self.stuck_after = self.habits.stuck_after()
 
     def standardise(self, values: Floats, position: int = 0) -> Standardised:
@@ -119,13 +123,14 @@ class Normal:
         residuals = np.empty((len(seen.rows), views, len(self.features)))
         residuals[:, View.LEVEL] = seen.deviations
         residuals[:, View.PCA] = whitened = tiled(self.subspace.whiten, seen.rows, position)
-        if self.autoencoder is None:
+        if self.network.model is None:
             residuals[:, View.AUTOENCODER] = whitened
         else:
-            residuals[:, View.AUTOENCODER] = seen.rows - tiled(
-                self.autoencoder.reconstruct, seen.rows, position
-            )
+            residuals[:, View.AUTOENCODER] = seen.rows - tiled(self.reconstruct, seen.rows, position)
         return residuals
+
+    def reconstruct(self, rows: Singles) -> Singles:
+        return self.network.reconstruct(rows, self.mean, self.scale)
 
     def in_spreads(self, residuals: Floats) -> Singles:
         """Each view, measured by how far off it usually is."""
@@ -134,29 +139,53 @@ class Normal:
         return np.fmax(np.fmin(spreads, 1e4, out=spreads), -1e4, out=spreads)
 
     def score(self, errors: Singles) -> Floats:
-        return self.threshold.score(Threshold.measure(errors)) * self.settings.sensitivity
+        return self.threshold.score(Threshold.measure(errors), self.settings.sensitivity)
 
-    def expect(self, values: Floats, suspects: Flags, usual: Array | float = 0.0) -> Floats:
-        """What each reading should have been, by the others that are not suspect and by its `usual` level."""
-        seen = self.standardise(values)
-        rows = self.fill((seen.rows - usual).astype(np.float32), suspects | np.isnan(values))
-        expected: Floats = self.mean + (rows - self.subspace.surprise(rows) + usual) * self.scale
+    def expect(
+        self, values: Floats, errors: Singles, usual: Array | float = 0.0, position: int = 0
+    ) -> Floats:
+        """What each reading should have been, by its `usual` level and the others whose `errors` are low."""
+        seen = self.standardise(values, position)
+        rows, suspects = (
+            (seen.rows - usual).astype(np.float32),
+            np.isnan(values) | (own(errors) >= _SUSPECT_ERROR),
+        )
+        filled = self.fill(rows, suspects, position)
+        for _ in range(_MOST_HUNTS):
+            # A broken reading makes its neighbours look wrong too, so only the worst is set aside at a time.
+            surprise = np.square(tiled(self.subspace.surprise, filled, position)) * self.subspace.stiffness
+            if not (worst := surprise >= np.maximum(surprise.max(axis=1, keepdims=True), KNEE**2)).any():
+                break
+            suspects |= worst
+            filled = self.fill(rows, suspects, position)
+        rows = filled
+        expected: Floats = (
+            self.mean + (rows - tiled(self.subspace.surprise, rows, position) + usual) * self.scale
+        )
         return expected if seen.offsets is None else expected + seen.offsets
 
     @property
     def nbytes(self) -> int:
-        parts: list[Any] = [self.components, self.subspace, self.extras, self.autoencoder]
-        return sum(part.nbytes for part in [*parts, *(getattr(self, name) for name in PARTS)] if part)
+        parts: list[Any] = [self.components, self.subspace, self.extras, self.network]
+        return sum(part.nbytes for part in [*parts, *(getattr(self, name) for name in PARTS)])
+
+    def _current_components(self) -> Components:
+        """With the rows that were learned since the last refit."""
+        current = Components(self.components.covariance, self.components.spectrum)
+        if self.refitted_at != self.rows_learned:
+            current.decompose(self.scale, self.settings)
+        return current
 
     def get_state(self, training: bool) -> State:
         return {name: getattr(self, name).get_state() for name in PARTS} | {
             "features": self.features,
             "scale": self.scale,
-            "components": self.components.get_state(training),
-            "autoencoder": self.autoencoder and self.autoencoder.get_state(training),
+            "components": (self.components if training else self._current_components()).get_state(training),
+            "network": self.network.get_state(training),
             "extras": self.extras.get_state(training),
             "held_out": self.held_out,
             "rows_learned": self.rows_learned,
+            "refitted_at": self.refitted_at,
         }
 
     @classmethod
@@ -166,18 +195,11 @@ class Normal:
         for name, kind in PARTS.items():
             setattr(normal, name, kind.from_state(state[name], width))
         normal.scale, normal.held_out = shaped(state["scale"], width), shaped(state["held_out"], 2, 3)
-        normal.autoencoder = Autoencoder.from_state(state["autoencoder"]) if state["autoencoder"] else None
+        normal.network = Network.from_state(state["network"])
         normal.extras, normal.rows_learned = (
             ExtraModels.from_state(state["extras"]),
             int(state["rows_learned"]),
         )
+        normal.refitted_at = int(state["refitted_at"])
         normal.prepare()
         return normal
-
-
-def view_errors(spreads: Singles) -> Singles:
-    """Squares for ordinary deviations and logarithms for far ones, so that no one reading drowns the rest."""
-    errors = np.square(spreads)
-    errors *= np.float32(KNEE**-2)
-    errors += np.float32(1)
-    return np.log(errors, out=errors)

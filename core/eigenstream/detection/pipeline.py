@@ -10,6 +10,7 @@ from eigenstream.detection.block import Block
 from eigenstream.detection.cases import Scored
 from eigenstream.detection.clock import Times
 from eigenstream.detection.counters import Counters
+from eigenstream.detection.errors import WORST
 from eigenstream.detection.exact import hold
 from eigenstream.detection.history import History
 from eigenstream.detection.incidents import Incidents
@@ -38,7 +39,8 @@ class Pipeline:
     def found(cls, first: Batch, settings: Settings) -> Self:
         counters, values = _meet(first, settings)
         pipeline = cls(learning.found(first.features, values, settings), counters)
-        pipeline.settle(values, first.timestamps, np.ones(len(first.features), bool))
+        last = hold(values, ~np.isnan(values), values[0])[-1:]
+        pipeline.history.settle(pipeline.normal.standardise(last).deviations[0])
         return pipeline
 
     @classmethod
@@ -48,21 +50,18 @@ class Pipeline:
         counters.is_counter = is_counter
         normal.components.thaw(normal.scale, normal.settings)
         learning.configure(normal, settings)
-        pipeline = cls(normal, counters)
-        pipeline.history.unsettled = True
-        return pipeline
+        return cls(normal, counters)
 
     def score(
         self, numbers: np.ndarray, values: Floats, times: Times, incidents: Incidents | None
     ) -> tuple[Floats, Errors]:
         """Score rows within one block, and keep them for learning. Warming up, there are no `incidents`."""
         normal, settings, last = self.normal, self.normal.settings, self.history.reading
-        if self.history.unsettled:
-            self.history.unsettled = False
-            self.settle(values[:1], times.stamps[:1], np.ones(len(last), bool))
+        if self.block.is_empty:
+            self.block.trend = self.history.trend
         errors = stream_errors(normal, self.history, values, times, self.position)
         measures = Threshold.measure(errors.smoothed)
-        scores = normal.threshold.score(measures) * settings.sensitivity
+        scores = normal.threshold.score(measures, settings.sensitivity)
         marks = np.ones((len(values), 3), bool)
         marks[:, Block.LATE] = times.late
         counted = errors.present
@@ -75,10 +74,11 @@ class Pipeline:
             if settings.robust:
                 marks[:, Block.HEALTHY] = healthy
                 counted = healthy[:, None] & (np.ones(values.shape, bool) if counted is None else counted)
-                self.block.add_ended(ended)
+                for stay in ended:
+                    self.block.add_stay(stay)
         limit = learning.limit(normal.spread.weight, settings).astype(np.float32)
         self.block.add_spreads(errors.spreads, counted, limit)
-        self.block.add(values, errors.errors, times.stamps, measures.T, marks)
+        self.block.add(values, errors.errors[:, WORST], times.stamps, measures.T, marks)
         self.position += len(values)
         return scores, errors
 
@@ -90,25 +90,19 @@ class Pipeline:
     def learn(self, block: Block) -> None:
         rests = self.history.take_finished_rests()
         self.counters.watch(block.values[~block.marks[:, Block.LATE]])
-        for sample in block.ended:
-            self.normal.modes.visit(learning.offset_of(self.normal, sample), self.normal.scale)
+        for sample, start, end in block.stays:
+            if (offset := learning.offset_of(self.normal, sample)).any():
+                self.normal.modes.visit(offset, self.normal.scale, start, end)
         mean = self.normal.mean
         learning.learn(self.normal, block, rests)
         self.history.rebase(mean - self.normal.mean)
 
-    def adopt(self, sample: Floats, features: Flags, stamp: float) -> None:
+    def adopt(self, sample: Floats, features: Flags, *, lasts: bool) -> None:
         """Take the state of these features in these rows as normal from now on."""
         resting = features & (self.history.rest > self.normal.stuck_after)
-        learning.adopt(self.normal, np.where(features, sample, np.nan), resting)
-        self.settle(sample, np.full(len(sample), stamp), features)
-
-    def settle(self, values: Floats, stamps: Floats | None, features: Flags) -> None:
-        """Carry on as if these features had long been as they are at the end of these rows."""
-        last = hold(values, ~np.isnan(values), values[0])[-1:]
-        deviations = self.normal.standardise(last).deviations[0]
-        slots = None if stamps is None else self.normal.rhythm.slots(stamps[-1:])
-        usual = 0.0 if slots is None else self.normal.rhythm.level[slots[0]] * self.normal.scale
-        self.history.restart(features, deviations, deviations - usual)
+        if len(sample):
+            learning.adopt(self.normal, np.where(features, sample, np.nan), resting, lasts=lasts)
+        self.history.restart(features)
 
     def leaving(self) -> Flags:
         """The features that have vanished, are now ignored, or have turned out to be counters or not."""
@@ -131,7 +125,6 @@ class Pipeline:
         self.block = Block(len(source))
         if (new := source < 0).any():
             self.counters.take(counters.select(np.where(new, new.cumsum() - 1, -1)), new)
-            self.settle(np.column_stack([np.full((len(values), kept.sum()), np.nan), values]), None, new)
         return source
 
     @property

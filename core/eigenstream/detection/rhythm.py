@@ -10,6 +10,7 @@ SLOTS = 96
 _SLOT_SECONDS = 86_400 / SLOTS
 DAYS = 5  # the level is an average over about so many
 _ERROR_UNIT = 1 / 32  # of an error that is kept as a byte
+_UNFORGIVEN = 24  # in that unit: what noise alone reaches
 
 
 class Rhythm(Part):
@@ -33,15 +34,13 @@ class Rhythm(Part):
         return np.fmin(np.floor(stamps / _SLOT_SECONDS) % SLOTS, SLOTS).astype(np.intp)
 
     def allowance(self, slots: Indices) -> Singles:
-        """The error that each feature reached at these times on two of the last three days."""
+        """The error, beyond noise, that each feature reached at these times on each of the last three days."""
         if self._allowance is None:
-            first, second, third = self.peaks
-            middle = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
-            self._allowance = middle
+            self._allowance = np.maximum(self.peaks.min(axis=0), _UNFORGIVEN) - _UNFORGIVEN
         allowance: Singles = self._allowance[slots] * np.float32(_ERROR_UNIT)
         return allowance
 
-    def rebase(self, ratio: Floats, shift: Floats) -> None:
+    def rebase(self, ratio: Floats | float, shift: Floats | float) -> None:
         """Follow a change of the features' means and scales."""
         if len(self.level):
             level = np.clip(self.level * ratio + shift, -100, 100).astype(np.float32)

@@ -6,12 +6,12 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
-from eigenstream.detection.history import TYPICAL_ERROR, History
-from eigenstream.detection.normal import Normal, Standardised, view_errors
+from eigenstream.detection.errors import errors_of, excuse
+from eigenstream.detection.history import History
+from eigenstream.detection.normal import Normal, Standardised
 from eigenstream.detection.part import Flags, Singles
 from eigenstream.detection.spread import ROW_VIEWS, VIEWS, View
 
-ALLOWANCE = 0.7  # of the error that recurs at a time of day is forgiven
 _STUCK_ERROR = 4.0
 
 
@@ -36,27 +36,32 @@ def stream_errors(normal: Normal, history: History, values: Floats, times: Times
         in_order = ~late[:, None] & (np.ones(values.shape, bool) if in_order is None else in_order)
     residuals = normal.row_views(seen, VIEWS, position)
     residuals[:, View.STEP], held = history.steps(seen.deviations, in_order)
-    residuals[:, View.DAILY] = held if slots is None else held - normal.rhythm.level[slots] * normal.scale
-    residuals[:, View.CHANGE] = history.changes(residuals[:, View.DAILY])
+    rhythm = 0.0 if slots is None else normal.rhythm.level[slots] * normal.scale
+    unseasonal = held - rhythm
+    trends = history.trends(unseasonal)
+    residuals[:, View.CHANGE] = unseasonal - trends
+    residuals[:, View.FORECAST] = held - normal.trust[0] * trends - normal.trust[1] * rhythm
     spreads = normal.in_spreads(residuals)
+    pastless = history.broken(times.after_gap, seen.offsets)
     if late is not None:
-        spreads[late, ROW_VIEWS:] = spreads[late, :ROW_VIEWS]  # what came just before is not their past
+        pastless = late[:, None] if pastless is None else pastless | late[:, None]
+    if pastless is not None:
+        spreads[:, ROW_VIEWS:] = np.where(pastless[:, None], spreads[:, :ROW_VIEWS], spreads[:, ROW_VIEWS:])
     errors = feature_errors(normal, seen, residuals, spreads)
-    _add_stuck(errors, history.rests(values, in_order), normal.stuck_after)
+    _add_stuck(errors, history.rests(values, in_order) > normal.stuck_after, seen)
     smoothed = history.smooth_errors(_less_allowance(normal, errors, slots), seen.present)
     return Errors(spreads, seen.present, errors, smoothed, *model_errors(normal, seen, residuals))
 
 
 def feature_errors(normal: Normal, seen: Standardised, residuals: Floats, spreads: Singles) -> Singles:
-    """Each reading's mean error over the views. One that is missing or excused has none."""
-    errors = view_errors(spreads)
+    """Each reading's errors. One that is missing has none, and one that a rule excuses no more than usual."""
     if normal.tolerances is not None:
-        errors[:, ROW_VIEWS:] *= np.abs(residuals[:, ROW_VIEWS:]) >= normal.tolerances.smallest
-    means: Singles = errors.sum(axis=1)
-    means *= np.float32(1 / errors.shape[1])
+        spreads = spreads.copy()
+        spreads[:, ROW_VIEWS:] *= np.abs(residuals[:, ROW_VIEWS:]) >= normal.tolerances.smallest
+    errors = errors_of(spreads)
     if seen.excused is not None:
-        means = np.where(seen.excused, np.minimum(means, np.float32(TYPICAL_ERROR)), means)
-    return means if seen.present is None else means * seen.present
+        errors = np.where(seen.excused[:, None], excuse(errors), errors)
+    return errors if seen.present is None else errors * seen.present[:, None]
 
 
 def model_errors(normal: Normal, seen: Standardised, residuals: Floats) -> tuple[Floats, Floats]:
@@ -68,18 +73,19 @@ def model_errors(normal: Normal, seen: Standardised, residuals: Floats) -> tuple
         counts = np.maximum(seen.present.sum(axis=1, keepdims=True), 1)
         means = (squares * seen.present[:, None]).sum(axis=2) / counts
     means = np.fmin(means, 1e30)
-    if normal.autoencoder is None:
+    if normal.network.model is None:
         means[:, 1] = np.nan
     return means[:, 0], means[:, 1]
 
 
-def _add_stuck(errors: Singles, rests: np.ndarray, stuck_after: Floats) -> None:
-    if (stuck := rests > stuck_after).any():
-        np.maximum(errors, stuck * np.float32(_STUCK_ERROR), out=errors)
+def _add_stuck(errors: Singles, stuck: Flags, seen: Standardised) -> None:
+    if stuck.any():
+        if seen.offsets is not None:
+            stuck &= ~seen.offsets.any(axis=1, keepdims=True)  # a machine that is off may well read the same
+        np.maximum(errors, stuck[:, None] * np.float32(_STUCK_ERROR), out=errors)
 
 
 def _less_allowance(normal: Normal, errors: Singles, slots: np.ndarray | None) -> Singles:
-    if slots is None:
+    if slots is None or not (excess := normal.rhythm.allowance(slots)).any():
         return errors
-    excess = np.maximum(normal.rhythm.allowance(slots) - np.float32(ALLOWANCE), 0)
-    return np.maximum(errors - excess, np.minimum(errors, np.float32(TYPICAL_ERROR)))
+    return np.maximum(errors - excess[:, None], excuse(errors))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from eigenstream.formats.timestamps import parse_timestamps
 from eigenstream.limits import MAX_FEATURE_NAME
-from eigenstream.models.options import AutoencoderOptions, Share, Solver
+from eigenstream.models.options import Share, Solver
 from eigenstream.models.registry import STREAM_LIMITS, ModelSettings
 
 FeatureName = Annotated[str, Field(min_length=1, max_length=MAX_FEATURE_NAME)]
@@ -105,10 +105,3 @@ class Settings(_Strict):
     @property
     def pca_solver(self) -> Solver:
         return self.models.pca.solver if self.solver == "auto" and self.models.pca else self.solver
-
-    @property
-    def autoencoder(self) -> AutoencoderOptions:
-        return self.models.autoencoder or _DEFAULT_AUTOENCODER
-
-
-_DEFAULT_AUTOENCODER = AutoencoderOptions.model_validate({})

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eigenstream.batch import Batch, Floats
+from eigenstream.detection.components import Components
 from eigenstream.detection.counters import Counters
+from eigenstream.detection.errors import MEAN
 from eigenstream.detection.features import LARGEST_READING, Layout, bounded
-from eigenstream.detection.normal import KNEE, Normal
+from eigenstream.detection.normal import Normal
 from eigenstream.detection.results import Reason, Scores
 from eigenstream.detection.rhythm import SLOTS
 from eigenstream.detection.scoring import feature_errors, model_errors
@@ -38,7 +40,7 @@ _SAVED_SETTINGS = {"sensitivity", "n_components", "solver", "use_autoencoder", "
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """Rows by the snapshot's features, in their own units. A missing reading is observed as expected."""
+    """Rows by the snapshot's features, in their own units. Only `observed` has NaN, where a reading is missing."""
 
     observed: Floats
     expected: Floats
@@ -57,16 +59,30 @@ class Snapshot:
 
     def __init__(self, state: State) -> None:
         self.version: int | None = None if state["version"] is None else int(state["version"])
-        self._state = state
-        self._normal = self.normal(Settings.model_validate(state["settings"]))
-        self.features = self._normal.features
+        self._state, self._settings, saved = (
+            state,
+            Settings.model_validate(state["settings"]),
+            state["normal"],
+        )
+        self.features: tuple[str, ...] = tuple(saved["features"])
         self.is_counter = shaped(state["counters"], len(self.features), dtype=np.bool_)
-        self.rows_learned = self._normal.rows_learned
-        self.mean, self.scale = self._normal.mean, self._normal.scale
-        self._spectrum = self._normal.components.spectrum
-        served = self._spectrum.leading(self._normal.components.served(self._normal.settings))
+        self.rows_learned = int(saved["rows_learned"])
+        pca = Components.from_state(saved["components"], len(self.features))
+        self.mean, self.scale = pca.covariance.mean, shaped(saved["scale"], len(self.features))
+        self._spectrum, served = pca.spectrum, pca.spectrum.leading(pca.served(self._settings))
         self.components, self.explained_variance = served.directions, served.variances
         self.explained_variance_ratio = np.minimum(served.variances / (served.total or 1.0), 1.0)
+
+    @cached_property
+    def _normal(self) -> Normal:
+        """Built on first use, as most snapshots are only saved."""
+        return self.normal()
+
+    @property
+    def model_names(self) -> list[str]:
+        """The keys of `models`, without building them."""
+        saved = self._state["normal"]
+        return ["pca", *["autoencoder"] * bool(saved["network"]["model"]), *saved["extras"].get("models", ())]
 
     @classmethod
     def of(cls, normal: Normal, counters: Counters) -> "Snapshot":
@@ -74,9 +90,9 @@ class Snapshot:
         state = {"version": None, "settings": settings, "counters": counters.is_counter}
         return cls(state | {"normal": normal.get_state(training=False)})
 
-    def normal(self, settings: Settings | None = None) -> Normal:
+    def normal(self) -> Normal:
         """A copy of the models, for a detector to go on from."""
-        return Normal.from_state(self._state["normal"], settings or self._normal.settings)
+        return Normal.from_state(self._state["normal"], self._settings)
 
     def get_state(self) -> State:
         return self._state | {"version": self.version}
@@ -90,8 +106,8 @@ class Snapshot:
         count = len(self.components)
         pca = IncrementalPCA.from_spectrum(self.mean, self.scale, self._spectrum, count, self.rows_learned)
         models: dict[str, Reducer] = {"pca": pca}
-        if self._normal.autoencoder is not None:
-            models["autoencoder"] = self._normal.autoencoder.with_scaling(self.mean, self.scale)
+        if self._normal.network.model is not None:
+            models["autoencoder"] = self._normal.network.model.with_scaling(self.mean, self.scale)
         for model in models.values():
             model.name_features(self.features)
         return models | self._normal.extras.fitted
@@ -99,7 +115,7 @@ class Snapshot:
     @property
     def quality(self) -> dict[str, dict[str, Any]]:
         """Each model's mean squared error on standardised rows before it learned them, beside PCA's."""
-        quality, network = {}, self._normal.autoencoder
+        quality, network = {}, self._normal.network.model
         for name, (rows, error, pca_error) in zip(("pca", "autoencoder"), self._normal.held_out, strict=True):
             if rows > 0 and (name == "pca" or network is not None):
                 size = network.n_components_ if network and name != "pca" else len(self.components)
@@ -108,8 +124,9 @@ class Snapshot:
 
     @property
     def problems(self) -> dict[str, str]:
-        """Why an optional model that is turned on is not among `models`."""
-        return self._normal.extras.problems
+        """Why a model that is turned on is not among `models`."""
+        problem = self._normal.network.problem
+        return ({"autoencoder": problem} if problem else {}) | self._normal.extras.problems
 
     def transform(self, rows: Any, model: str = "pca") -> Floats:
         """Each row's code. Missing readings are estimated from the others."""
@@ -144,9 +161,16 @@ class Snapshot:
         score[empty] = pca_error[empty] = autoencoder_error[empty] = np.nan
         return Scores(score, pca_error, autoencoder_error, score >= 1, empty * np.uint8(Reason.NO_READINGS))
 
-    def score_errors(self, errors: Floats) -> float:
-        """The score of one row with these errors by feature."""
-        return float(self._normal.score(errors[None].astype(np.float32))[0])
+    def departures(self, batch: Batch) -> Floats:
+        """How far each feature's median is off, in standard deviations of its worst view. Takes rates."""
+        seen = self._normal.standardise(self._align(batch))
+        spreads = self._normal.in_spreads(self._normal.row_views(seen, ROW_VIEWS))
+        if seen.excused is not None:
+            spreads *= ~seen.excused[:, None]
+        if seen.present is not None:
+            spreads = np.ma.masked_array(spreads, np.repeat(~seen.present[:, None], ROW_VIEWS, axis=1))
+        distances: Floats = np.abs(np.ma.filled(np.ma.median(spreads, axis=0), 0.0)).max(axis=0).astype(float)
+        return distances
 
     def explain(self, rows: Any) -> Explanation:
         """Each reading beside what the others imply, and its part in the row's score."""
@@ -159,31 +183,29 @@ class Snapshot:
     def _explain(self, values: Floats) -> Explanation:
         with np.errstate(all="ignore"):
             errors = self._errors(values)[0]
-            # Beyond the knee an error is at least ln 2; the others that it drags along stay below it.
-            worst = errors.max(axis=1, keepdims=True)
-            suspects = (errors >= 0.6 * worst) & (worst > np.log1p(16 / KNEE**2))
-            expected = _finite(self._normal.expect(values, suspects)) if len(values) else values
-        return Explanation(np.where(np.isnan(values), expected, values), expected, errors.astype(np.float64))
+            expected = _finite(self._normal.expect(values, errors)) if len(values) else values
+        return Explanation(values, expected, errors[:, MEAN].astype(np.float64))
 
     def _errors(self, values: Floats) -> tuple[np.ndarray, Floats, Floats]:
         if not len(values):
-            return values, np.empty(0), np.empty(0)
+            return np.empty((0, 2, len(self.features))), np.empty(0), np.empty(0)
         seen = self._normal.standardise(values)
         residuals = self._normal.row_views(seen, ROW_VIEWS)
         errors = feature_errors(self._normal, seen, residuals, self._normal.in_spreads(residuals))
         return errors, *model_errors(self._normal, seen, residuals)
 
     def drift_from(self, components: Floats, features: Sequence[str]) -> float:
-        """The largest angle, in degrees, between this subspace and another, over the features they share."""
+        """The mean angle, in degrees, from these components to an earlier subspace, weighted by variance."""
         places = {name: place for place, name in enumerate(features)}
         shared = [(place, places[name]) for place, name in enumerate(self.features) if name in places]
         if not shared:
             return 90.0
         ours, theirs = np.array(shared).T
-        bases = [np.linalg.qr(basis.T)[0] for basis in (self.components[:, ours], components[:, theirs])]
-        return float(
-            np.degrees(np.arccos(min(np.linalg.svd(bases[0].T @ bases[1], compute_uv=False).min(), 1)))
-        )
+        leading, basis = self.components[: len(components), ours], np.linalg.qr(components[:, theirs].T)[0]
+        weights = self.explained_variance[: len(leading)]
+        whole = weights @ np.square(leading).sum(axis=1)
+        outside = weights @ np.square(leading - leading @ basis @ basis.T).sum(axis=1)
+        return float(np.degrees(np.arcsin(min(outside / (whole or 1.0), 1.0) ** 0.5)))
 
     def _model(self, name: str) -> Reducer:
         if name not in self.models:
@@ -251,7 +273,7 @@ def _check_models(snapshot: Snapshot) -> None:
     rhythm, modes = normal.rhythm, normal.modes
     if (len(rhythm.level), rhythm.peaks.shape[1]) not in ((0, 0), (SLOTS + 1, SLOTS + 1)):
         raise ValueError("its daily rhythm has the wrong size")
-    if len(modes.visits) != len(modes.offsets) or normal.rows_learned < 1:
+    if not len(modes.visits) == len(modes.offsets) == len(modes.left_at) or normal.rows_learned < 1:
         raise ValueError("its counts do not fit")
     for model in snapshot.models.values():
         if model.n_features_in_ != len(snapshot.features):

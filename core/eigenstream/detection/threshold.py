@@ -3,14 +3,15 @@
 import numpy as np
 
 from eigenstream.batch import Floats
+from eigenstream.detection.errors import MEAN, WORST
 from eigenstream.detection.part import Part, Singles
 
 _BINS = 128
 _LOWEST, _HIGHEST = 1e-3, 10.0
 _EDGES = np.geomspace(_LOWEST, _HIGHEST, _BINS + 1)
-QUANTILES = (0.5, 0.98)
-MARGIN = np.array([2.0, 3.0])
-LEAST = np.array([0.25, 1.2])
+QUANTILES = (0.5, 0.9)
+MARGIN = np.array([1.5, 8.0])
+LEAST = np.array([0.22, 1.2])
 
 
 class Threshold(Part):
@@ -24,12 +25,14 @@ class Threshold(Part):
 
     @staticmethod
     def measure(errors: Singles) -> Singles:
-        return np.array([errors.sum(axis=1) / errors.shape[1], errors.max(axis=1)])
+        return np.array([errors[:, MEAN].sum(axis=1) / errors.shape[2], errors[:, WORST].max(axis=1)])
 
-    def score(self, measures: Singles) -> Floats:
+    def score(self, measures: Singles, sensitivity: float) -> Floats:
+        """One feature alone is weak evidence: it counts for little under its limit, and grows slowly past it."""
         if self._limits is None:
             self._limits = self._find_limits()[:, None]
-        scores: Floats = (measures / self._limits).max(axis=0)
+        broad, narrow = measures / (self._limits / sensitivity)
+        scores: Floats = np.maximum(broad, np.minimum(narrow**3, np.cbrt(narrow)))
         return scores
 
     def learn(self, measures: Singles, decay: float) -> None:

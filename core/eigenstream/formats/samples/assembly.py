@@ -33,6 +33,7 @@ class _Saved(msgspec.Struct):
     waiting: bytes = b""
     recent_times: bytes = Joiner().recent_times.tobytes()
     rows_made: int = 0
+    is_wary: bool = True
 
 
 class Assembly:
@@ -47,6 +48,7 @@ class Assembly:
             np.frombuffer(saved.waiting, SAMPLE),
             np.frombuffer(saved.recent_times, "<f8"),
             saved.rows_made,
+            saved.is_wary,
         )
         self.skipped = Skipped()
         self.used = 0
@@ -66,7 +68,7 @@ class Assembly:
 
     def state(self) -> bytes:
         joiner, saved = self._joiner, self._saved
-        saved.names, saved.rows_made = joiner.names, joiner.rows_made
+        saved.names, saved.rows_made, saved.is_wary = joiner.names, joiner.rows_made, joiner.is_wary
         saved.series, saved.waiting = joiner.series.tobytes(), joiner.waiting.tobytes()
         saved.recent_times = joiner.recent_times.tobytes()
         return msgspec.msgpack.encode(saved)

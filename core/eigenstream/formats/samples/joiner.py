@@ -50,7 +50,8 @@ class Rows(NamedTuple):
 class Joiner:
     """A row is whole when every series that is due has a sample in it or after it, as each comes in order.
 
-    Nothing says what the first row should hold, so that one always waits.
+    Nothing says what the first row should hold, so that one always waits. So does the first after the sender was
+    cut off in the middle of a row: the series that were given up on may be only a little behind the others.
     """
 
     names: list[str] = field(default_factory=list)
@@ -58,6 +59,7 @@ class Joiner:
     waiting: np.ndarray = field(default_factory=lambda: np.empty(0, SAMPLE))
     recent_times: np.ndarray = field(default_factory=lambda: np.array([-math.inf]))  # of samples in rows
     rows_made: int = 0
+    is_wary: bool = True  # the next row waits, however whole it looks
     due: float | None = None  # when the oldest row that waits gives up
 
     def number(self, names: Sequence[str]) -> Ints:
@@ -112,7 +114,10 @@ class Joiner:
         grouping = group(runs, times, gaps, self.series["paused"], self.recent_times[-1], wait_s)
         deadlines = self._last_arrivals(grouping, heard_since) + wait_s
         overdue = max(int(np.searchsorted(deadlines, now, side="right")), _excess(grouping.rows))
-        count = self._count_ready(runs, grouping, overdue) if self.rows_made or overdue else 0
+        count = 0
+        if overdue or not self.is_wary:
+            count, gave_up = self._count_ready(runs, grouping, overdue)
+            self.is_wary = gave_up and bool(self.waiting["arrival"].max() < now - wait_s / 2)
         self.due = float(deadlines[count]) if count < len(deadlines) else None
         return self._close(runs, grouping, count) if count else None
 
@@ -128,7 +133,8 @@ class Joiner:
         np.maximum.at(arrivals, grouping.rows, self.waiting["arrival"])
         return np.maximum.accumulate(arrivals)
 
-    def _count_ready(self, runs: Runs, grouping: Grouping, overdue: int) -> int:
+    def _count_ready(self, runs: Runs, grouping: Grouping, overdue: int) -> tuple[int, bool]:
+        """How many rows are ready, and whether that is because a series was given up on."""
         series, values, last = self.series, self.waiting["value"], runs.is_last
         present, last_rows = runs.series[last], grouping.rows[last]
         seen_in = series["row"] - self.rows_made
@@ -137,9 +143,10 @@ class Joiner:
         # When all series end together, their source is down, and they will all be back together.
         has_readings = np.bincount(grouping.rows, np.isfinite(values)) > 0
         series["awaited"][present] = ~((values[last] == ENDED) & has_readings[last_rows])
-        if overdue:
-            series["awaited"] &= due_in >= overdue
-        return max(overdue, int(due_in[series["awaited"]].min(initial=len(grouping.row_times))))
+        is_missed = series["awaited"] & (due_in < overdue) & (overdue > 0)
+        series["awaited"] &= ~is_missed
+        whole = int(due_in[series["awaited"]].min(initial=len(grouping.row_times)))
+        return max(overdue, whole), bool(is_missed.any())
 
     def _close(self, runs: Runs, grouping: Grouping, count: int) -> Rows:
         is_ready, rows = grouping.rows < count, grouping.rows + self.rows_made

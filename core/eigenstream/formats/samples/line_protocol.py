@@ -61,7 +61,9 @@ def decode_line_protocol(
 
 
 def _add_field(stream: Samples, measurement: str, field: str, tags: str, time: float, value: str) -> None:
-    series = measurement + tags if field == "value" else f"{measurement}.{_unescape(field)}{tags}"
+    if "\\" in field:
+        field = _unescape(field)
+    series = measurement + tags if field == "value" else f"{measurement}.{field}{tags}"
     if value[0] not in '"tTfF':
         stream.add(series, time, float(value.rstrip("iu")))
     elif value[0] == '"':
@@ -102,4 +104,4 @@ def _note_other(decoded: Decoded, line: re.Match[str], text: str) -> None:
 
 
 def _unescape(text: str) -> str:
-    return _ESCAPED.sub(r"\1", text) if "\\" in text else text
+    return _ESCAPED.sub(r"\1", text)

@@ -14,6 +14,7 @@ from eigenstream.limits import MAX_FEATURES
 
 MAX_PAYLOAD_BYTES = 2**20
 MAX_READINGS = 2 * MAX_FEATURES  # in one message
+MAX_WEIGHT = 2**21  # likewise; nested keys can give names that are far longer than the payload
 TICK_S = 1e-6  # keeps apart readings that are timed by their arrival
 
 _WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "nan": math.nan}
@@ -41,7 +42,7 @@ class MessageReader:
     _last_time: float = 0.0
 
     def read(self, message: Message, decoded: Decoded) -> int:
-        """Add a message's samples and return how many. One that is malformed is counted, and raises nothing."""
+        """Add a message's samples, and return about how many characters they make. A malformed one is counted."""
         documents = _parse(message.payload)
         is_single = not documents or type(documents[0]) is not dict or "value" in documents[0]
         name, prefix = _place(message.topic, self.stream_levels, is_single)
@@ -52,10 +53,11 @@ class MessageReader:
                 _collect(readings, prefix, self._take_time(document, message.arrived_at), document)
         except (ValueError, OverflowError, RecursionError):
             readings = []
-        if not readings:
+        if not 0 < (weight := sum([len(name) + 64 for name, _, _ in readings])) <= MAX_WEIGHT:
             stream.skipped.add("malformed", message.topic)
+            return 0
         _add(stream, readings, _delivery(message))
-        return len(readings)
+        return weight
 
     def _take_time(self, document: Any, arrived_at: float) -> float:
         if type(document) is dict and (given := document.pop(self.time_field, None)) is not None:
@@ -85,13 +87,13 @@ def _parse(payload: bytes) -> list[Any]:
 
 
 def _collect(readings: list[Reading], name: str, time: float, node: Any) -> None:
-    if type(node) is not dict and type(node) is not list:
-        if len(readings) >= MAX_READINGS:
-            raise OverflowError
-        return readings.append((feature_name(name or "value"), time, node))
-    for key, value in node.items() if type(node) is dict else enumerate(node):
-        _collect(readings, name if key == "value" else f"{name}.{key}" if name else str(key), time, value)
-    return None
+    if type(node) is dict or type(node) is list:
+        for key, value in node.items() if type(node) is dict else enumerate(node):
+            _collect(readings, name if key == "value" else f"{name}.{key}" if name else str(key), time, value)
+    elif len(readings) < MAX_READINGS:
+        readings.append((feature_name(name or "value"), time, node))
+    else:
+        raise OverflowError
 
 
 def _add(stream: Samples, readings: list[Reading], delivery: int) -> None:

@@ -18,10 +18,9 @@ _CUMULATIVE = (2, "AGGREGATION_TEMPORALITY_CUMULATIVE")
 _NO_RECORDED_VALUE = 1
 
 _SERVICE = ("service.namespace", "service.name")
-_PLACE = (
-    *("host.name", "k8s.cluster.name", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name"),
-    *("container.name", "deployment.environment", "deployment.environment.name", "service.instance.id"),
-)
+_SCOPE = ("deployment.environment", "deployment.environment.name", "k8s.cluster.name", "k8s.namespace.name")
+_MACHINE = ("host.name", "k8s.pod.name", "k8s.container.name", "container.name")
+_INSTANCE = "service.instance.id"
 # These only describe a resource, and may change with a release. Any other attribute tells resources apart.
 _DESCRIPTIONS = (
     *("telemetry.*", "os.*", "cloud.*", "*.version", "process.command*", "process.executable.path"),
@@ -60,17 +59,19 @@ def _read(request: Any) -> Decoded:
 
 
 def _stream_of(decoded: Decoded, attributes: dict[str, str]) -> Samples:
-    known = [key for key in (*_SERVICE, *_PLACE) if key in attributes]
+    known = [key for key in (*_SERVICE, *_SCOPE, *_MACHINE, _INSTANCE) if key in attributes]
     # Without a service, the resource may be a process or a node, which only its whereabouts name.
     is_description = matcher(_DESCRIPTIONS + _WHEREABOUTS * ("service.name" in attributes))
     others = [key for key in sorted(attributes) if key not in known and not is_description(key)]
     labels = {key: attributes[key] for key in (*known, *others)}
     service = ".".join(value for key, value in labels.items() if key in _SERVICE)
-    place = ",".join(value for key, value in labels.items() if key not in _SERVICE)
+    instance = labels.get(_INSTANCE, "")
+    is_run = bool(_UUID.fullmatch(instance))
+    # An instance that has a lasting name keeps its stream when it moves.
+    unnamed = (*_SERVICE, *_MACHINE) if instance and not is_run else _SERVICE
+    place = ",".join(value for key, value in labels.items() if key not in unnamed)
     stream = decoded.stream("@".join(filter(None, (service, place))) or "unknown_service", labels)
-    stream.is_transient = "process.pid" in labels or bool(
-        _UUID.fullmatch(labels.get("service.instance.id", ""))
-    )
+    stream.is_transient = is_run or "process.pid" in labels
     return stream
 
 

@@ -27,7 +27,7 @@ export async function loadHistory(name, { range, from, to, named }, previous) {
   if (!stream.version || (stream.state === "warming_up" && scores.score.every((each) => each == null))) {
     return { stamp, scores, readings: await get(`${path}/rows`, { from_row: -WARM_UP_ROWS }) };
   }
-  return { stamp, scores, ...(await explain(path, stream, scores.row[0], end, named)) };
+  return { stamp, scores, latest: stream.score, ...(await explain(path, stream, scores.row[0], end, named)) };
 }
 
 async function startOf(path, range) {

@@ -18,7 +18,7 @@ import { RangeBar, rangeOf, zoomTo } from "./range.js";
 
 const MOST_SHADED = 500;
 const MOST_LISTED = 4;
-const MOST_WARMING = 12;
+const MOST_WARMING = 24;
 const NAMED_CAUSES = 3;
 
 export function Overview({ stream, params }) {
@@ -88,7 +88,8 @@ function FirstReadings({ page }) {
         <${ReadingChart} feature=${feature} axis=${axis} height=${170} />
       <//>`,
     )}
-  </div>`;
+  </div>
+  ${page.features.length > MOST_WARMING && html`<p class="hint">The first ${MOST_WARMING} features.</p>`}`;
 }
 
 function Charts({ stream, history, incidents, preferred }) {
@@ -104,7 +105,7 @@ function Charts({ stream, history, incidents, preferred }) {
   return html`<${Panel} title="Score" hint="Incidents are shaded. Drag to zoom.">
       <div class="beside">
         <${ScoreChart} page=${scores} height=${180} spans=${spans} ...${shared} />
-        <${ScoreFacts} stream=${stream} scores=${scores} incidents=${within} />
+        <${ScoreFacts} latest=${history.latest} scores=${scores} incidents=${within} />
       </div>
     <//>
     ${
@@ -136,10 +137,10 @@ function scopeOf(stream, { features, explainedFrom }) {
   return parts.filter(Boolean).join(" ");
 }
 
-function ScoreFacts({ stream, scores, incidents }) {
+function ScoreFacts({ latest, scores, incidents }) {
   const peak = Math.max(...scores.score.filter((value) => value != null));
   const facts = [
-    ["Latest", stream.score],
+    ["Latest", latest],
     ["Peak in range", peak],
   ].map(([name, value]) => [name, html`<${Score} value=${value} />`]);
   const item = (incident) =>
