@@ -72,7 +72,7 @@ model_memory_option = option(
 
 def up_options(function: F) -> F:
     """Those that make a `Plan`, but for `--data`."""
-    return stack(
+    options: Callable[[F], F] = stack(
         api_options,
         option(
             "--workers",
@@ -92,7 +92,8 @@ def up_options(function: F) -> F:
         ),
         model_memory_option,
         alert_options,
-    )(function)
+    )
+    return options(function)
 
 
 def store_options(function: F) -> F:

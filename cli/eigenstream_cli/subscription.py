@@ -95,7 +95,7 @@ class Subscription:
             if self._dropped % MAX_HELD == 1:
                 logger.warning("%d messages at QoS 0 were dropped so far. Publish at QoS 1.", self._dropped)
             return
-        message = Message(sent.topic, sent.payload, time.time(), sent.mid if sent.qos else 0, sent.dup)
+        message = Message(sent.topic, bytes(sent.payload), time.time(), sent.mid if sent.qos else 0, sent.dup)
         # The broker marks as retained only what it replays to a new subscription.
         self.deliveries.put(Delivery(message, self._connection, is_wanted=not sent.retain))
 

@@ -69,7 +69,7 @@ class Counters(Part):
             found = np.array(
                 [was if said is None else said for was, said in zip(found, declared, strict=True)]
             )
-        return found.astype(bool)
+        return np.asarray(found, bool)
 
     @classmethod
     def meet(cls, features: Sequence[str], values: Floats, settings: Settings) -> "Counters":

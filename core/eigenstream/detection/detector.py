@@ -13,7 +13,7 @@ from eigenstream.detection.block import WARM_UP_ROWS, Block, block_end
 from eigenstream.detection.cases import Case
 from eigenstream.detection.clock import SECONDS_PER_UNDATED_ROW, Clock, Times
 from eigenstream.detection.exact import TILE
-from eigenstream.detection.features import Layout, Newcomers
+from eigenstream.detection.features import Layout, Newcomers, unread
 from eigenstream.detection.gate import Gate
 from eigenstream.detection.incidents import Incidents
 from eigenstream.detection.part import Flags
@@ -108,7 +108,7 @@ class Detector:
 
     def _chunks(self, batch: Batch, stamps: Floats, reasons: np.ndarray) -> Iterator[np.ndarray]:
         """The places of the rows to take, in runs within which the model cannot change."""
-        empty = np.isnan(batch.values).all(axis=1)
+        empty = unread(batch.values)
         if empty.any():
             reasons[empty & (reasons == 0)] = Reason.NO_READINGS
         places = (reasons == 0).nonzero()[0]
@@ -143,7 +143,7 @@ class Detector:
         values, unknown = batch.values[chunk], np.zeros(len(chunk), bool)
         if len(self._layout.unknown):
             strangers = self._layout.strangers(values, times.stamps)
-            unknown = ~np.isnan(strangers.values).all(axis=1)
+            unknown = ~unread(strangers.values)
             if unknown.any() and self.settings.learning:
                 self._newcomers.add(
                     Batch(strangers.features, strangers.values[unknown], times.stamps[unknown])
@@ -164,9 +164,9 @@ class Detector:
         if (pipeline := self._pipeline) is None:
             return np.zeros(len(chunk), bool)
         pipeline.counters.convert(values, times.stamps, times.late, times.after_gap)
-        empty = np.isnan(values).all(axis=1)
+        empty = unread(values)
         if scored_some := empty.any():
-            values, chunk, times = values[~empty], chunk[~empty], Times(*(each[~empty] for each in times))
+            values, chunk, times = values[~empty], chunk[~empty], Times._make(each[~empty] for each in times)
         if len(chunk):
             incidents = None if figures is None else self._incidents
             scores, errors = pipeline.score(self.rows_seen + chunk, values, times, incidents)
@@ -305,7 +305,7 @@ class Detector:
 
     def snapshot(self) -> Snapshot | None:
         """The models as they stand, or None if nothing has been learned."""
-        return self._pipeline and Snapshot.of(self._pipeline.normal, self._pipeline.counters)
+        return None if self._pipeline is None else Snapshot.of(self._pipeline.normal, self._pipeline.counters)
 
     def checkpoint(self) -> bytes:
         """The whole state. `from_checkpoint` goes on from it exactly."""

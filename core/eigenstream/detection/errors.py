@@ -31,7 +31,8 @@ def errors_of(spreads: Singles) -> Singles:
 
 def own(errors: Singles) -> Singles:
     """Roughly each reading's error in the views that no other reading can disturb."""
-    return errors[:, MEAN] - _WEIGHTS[STANDARDISED].sum() * errors[:, WORST]
+    rest: Singles = errors[:, MEAN] - _WEIGHTS[STANDARDISED].sum() * errors[:, WORST]
+    return rest
 
 
 def distance(errors: Singles) -> Singles:
@@ -41,7 +42,8 @@ def distance(errors: Singles) -> Singles:
 
 def beyond(errors: Singles, base: Singles) -> Singles:
     """The errors of the part of each distance that lies past the base's."""
-    return np.log(1 + np.square(np.maximum(distance(errors) - distance(base), 0) / np.float32(KNEE)))
+    past: Singles = np.maximum(distance(errors) - distance(base), 0) / np.float32(KNEE)
+    return np.log(np.square(past) + np.float32(1))
 
 
 def excuse(errors: Singles) -> Singles:

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from eigenstream.batch import Batch, Floats
+from eigenstream.detection.exact import Array
+from eigenstream.detection.part import Flags
 from eigenstream.detection.rules import rule_for
 from eigenstream.detection.settings import Settings
 from eigenstream.formats.state import State
@@ -47,6 +49,16 @@ def _blank(values: Floats, known: Indices) -> Floats:
     return np.full((len(values), len(known)), np.nan)
 
 
+def unread(values: Floats) -> Flags:
+    """The rows that have no reading."""
+    return np.asarray(np.isnan(values).all(axis=1))
+
+
+def medians(values: Array) -> Floats:
+    """Of the readings down the rows, or 0 where there is none."""
+    return np.asarray(np.nanmedian(np.where(np.isnan(values).all(axis=0), 0.0, values), axis=0), float)
+
+
 def bounded(values: Floats) -> Floats:
     clipped: Floats = np.minimum(values, LARGEST_READING, order="C")
     return np.maximum(clipped, -LARGEST_READING, out=clipped)
@@ -81,7 +93,7 @@ class Newcomers:
     def _widen(self, batch: Batch) -> None:
         """Features line up by their first reading. Only in the first row does the sender's order count."""
         present, known = ~np.isnan(batch.values), set(self.names)
-        firsts = zip(present.any(axis=0), present.argmax(axis=0) + len(self), batch.features, strict=True)
+        firsts = zip(present.sum(axis=0), present.argmax(axis=0) + len(self), batch.features, strict=True)
         new = [(row, name) for seen, row, name in firsts if seen and name not in known]
         new.sort(key=lambda first: first if first[0] else (0, ""))
         names = [name for _, name in new[: MAX_FEATURES - len(self.names)]]
@@ -95,14 +107,14 @@ class Newcomers:
         taken = self._only(ready).batch
         waiting = self._only(~ready)
         waiting._table = waiting._table[-_NEWCOMER_ROWS:]
-        waiting = waiting._only(~np.isnan(waiting._table[:, 1:]).all(axis=0))
+        waiting = waiting._only(~unread(waiting._table[:, 1:].T))
         self.names, self._table = waiting.names, waiting._table
         return taken
 
     def _only(self, chosen: np.ndarray) -> "Newcomers":
         table = self._table[:, np.concatenate([[True], chosen])]
         names = [name for name, is_chosen in zip(self.names, chosen, strict=True) if is_chosen]
-        return Newcomers(names, np.ascontiguousarray(table[~np.isnan(table[:, 1:]).all(axis=1)]))
+        return Newcomers(names, np.ascontiguousarray(table[~unread(table[:, 1:])]))
 
     @property
     def nbytes(self) -> int:

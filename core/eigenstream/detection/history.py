@@ -113,4 +113,5 @@ def _rows_since(flags: Flags, earlier: np.ndarray) -> np.ndarray:
     """For each cell, the rows since the latest flagged one, given that count for the row before the first."""
     counts = np.arange(1, len(flags) + 1, dtype=np.int32)[:, None]
     since: np.ndarray = counts - np.maximum.accumulate(np.where(flags, counts, -earlier), axis=0)
-    return np.minimum(since, 2**30, out=since)
+    np.minimum(since, 2**30, out=since)
+    return since

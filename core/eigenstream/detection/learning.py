@@ -7,6 +7,7 @@ from eigenstream.detection.block import Block
 from eigenstream.detection.components import Components
 from eigenstream.detection.errors import KNEE
 from eigenstream.detection.exact import hold
+from eigenstream.detection.features import medians, unread
 from eigenstream.detection.habits import Habits
 from eigenstream.detection.history import trends_before
 from eigenstream.detection.network import Network
@@ -215,11 +216,9 @@ def rearrange(normal: Normal, features: tuple[str, ...], source: Indices, values
 
 def offset_of(normal: Normal, values: Floats) -> Floats:
     """How far these rows are from the usual state, in the few features that it takes to explain them."""
-    deviations = np.nan_to_num(
-        np.ma.median(np.ma.masked_invalid(values - normal.mean), axis=0).filled(np.nan)
-    )
+    deviations = medians(values - normal.mean)
     row = np.clip(deviations / normal.scale, -1e6, 1e6)[None]
-    absent = np.isnan(values).all(axis=0)[None]
+    absent = unread(values.T)[None]
     moved = np.zeros_like(absent)
     for _ in range(64):
         explained = normal.subspace.fill(row, moved | absent, steps=8)

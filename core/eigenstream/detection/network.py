@@ -53,7 +53,7 @@ class Network:
 
     def train(self, rows: Singles, mean: Floats, scale: Floats, age: int, settings: Settings) -> None:
         if self.model is not None:
-            steps = settings.models.autoencoder and settings.models.autoencoder.steps
+            steps = settings.models.autoencoder.steps if settings.models.autoencoder else None
             self.model.steps = (
                 (_YOUNG_STEPS if age < _YOUNG_ROWS else _GROWN_STEPS) if steps is None else steps
             )

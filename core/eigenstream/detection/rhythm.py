@@ -31,7 +31,8 @@ class Rhythm(Part):
         """Each row's slot, or None if nothing is known. Undated rows get an extra slot that stays empty."""
         if not len(self.level):
             return None
-        return np.fmin(np.floor(stamps / _SLOT_SECONDS) % SLOTS, SLOTS).astype(np.intp)
+        slots: Indices = np.fmin(np.floor(stamps / _SLOT_SECONDS) % SLOTS, SLOTS).astype(np.intp)
+        return slots
 
     def allowance(self, slots: Indices) -> Singles:
         """The error, beyond noise, that each feature reached at these times on each of the last three days."""

@@ -88,4 +88,5 @@ def _add_stuck(errors: Singles, stuck: Flags, seen: Standardised) -> None:
 def _less_allowance(normal: Normal, errors: Singles, slots: np.ndarray | None) -> Singles:
     if slots is None or not (excess := normal.rhythm.allowance(slots)).any():
         return errors
-    return np.maximum(errors - excess[:, None], excuse(errors))
+    rest: Singles = np.maximum(errors - excess[:, None], excuse(errors))
+    return rest

@@ -14,7 +14,7 @@ from eigenstream.batch import Batch, Floats
 from eigenstream.detection.components import Components
 from eigenstream.detection.counters import Counters
 from eigenstream.detection.errors import MEAN
-from eigenstream.detection.features import LARGEST_READING, Layout, bounded
+from eigenstream.detection.features import LARGEST_READING, Layout, bounded, medians, unread
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.results import Reason, Scores
 from eigenstream.detection.rhythm import SLOTS
@@ -157,7 +157,7 @@ class Snapshot:
         values = self._read(rows)
         with np.errstate(all="ignore"):
             errors, pca_error, autoencoder_error = self._errors(values)
-            score, empty = self._normal.score(errors), np.isnan(values).all(axis=1)
+            score, empty = self._normal.score(errors), unread(values)
         score[empty] = pca_error[empty] = autoencoder_error[empty] = np.nan
         return Scores(score, pca_error, autoencoder_error, score >= 1, empty * np.uint8(Reason.NO_READINGS))
 
@@ -168,8 +168,8 @@ class Snapshot:
         if seen.excused is not None:
             spreads *= ~seen.excused[:, None]
         if seen.present is not None:
-            spreads = np.ma.masked_array(spreads, np.repeat(~seen.present[:, None], ROW_VIEWS, axis=1))
-        distances: Floats = np.abs(np.ma.filled(np.ma.median(spreads, axis=0), 0.0)).max(axis=0).astype(float)
+            spreads = np.where(seen.present[:, None], spreads, np.nan)
+        distances: Floats = np.abs(medians(spreads)).max(axis=0)
         return distances
 
     def explain(self, rows: Any) -> Explanation:
@@ -265,7 +265,12 @@ def _numbers(state: Any) -> Iterator[Any]:
 
 def _check_models(snapshot: Snapshot) -> None:
     normal = snapshot.normal()
-    sizes = [normal.spread.variance, normal.spread.weight, normal.threshold.counts, normal.held_out]
+    sizes: list[np.ndarray] = [
+        normal.spread.variance,
+        normal.spread.weight,
+        normal.threshold.counts,
+        normal.held_out,
+    ]
     if any((values < 0).any() for values in [*sizes, *normal.habits.get_state().values()]):
         raise ValueError("a count or a variance is negative")
     if normal.scale.min() < 1 / LARGEST_READING**1.5 or np.abs([normal.mean, normal.scale]).max() > 1e120:

@@ -19,7 +19,7 @@ class Subspace:
         inside, outside = 1 / (spectrum.variances + ridge), 1 / (spectrum.noise() + ridge)
         self._directions: Array = spectrum.directions.astype(dtype)
         self._axes = np.ascontiguousarray(self._directions.T)
-        self._precision = (inside - outside).astype(dtype), float(outside)
+        self._precision: tuple[Array, float] = (inside - outside).astype(dtype), float(outside)
         self._root = (np.sqrt(inside) - outside**0.5).astype(dtype), float(outside) ** 0.5
         self.stiffness: Array = self._precision[0] @ np.square(self._directions) + float(outside)
         """One over each feature's variance, given the others."""
@@ -43,7 +43,7 @@ class Subspace:
         Conjugate gradients serve every pattern of gaps at once, and are exact for up to `steps` gaps a row.
         """
         rows = np.where(missing, 0, rows)
-        residual = missing * -self._apply(rows, *self._precision)
+        residual: Array = missing * -self._apply(rows, *self._precision)
         direction, size = residual, _dot(residual, residual)
         for _ in range(steps):
             image = missing * self._apply(direction, *self._precision)

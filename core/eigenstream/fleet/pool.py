@@ -10,7 +10,7 @@ from eigenstream.batch import Batch, Floats
 from eigenstream.detection.counters import Counters
 from eigenstream.fleet.pairs import LARGEST_READING, PairMoments
 from eigenstream.fleet.space import Space, rearrange
-from eigenstream.formats.state import decode_state, encode_state
+from eigenstream.formats.state import State, decode_state, encode_state
 
 MAX_FEATURES = 256
 MAX_MEMBERS = 2000
@@ -99,7 +99,7 @@ class Pool:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Pool":
         state = decode_state(_KIND, data)
-        parts = {
+        parts: State = {
             "moments": PairMoments(**state["moments"]),
             "space": state["space"] and Space(**state["space"]),
             "places": dict(zip(state["places"]["generations"], state["places"]["rows"], strict=True)),

@@ -1,7 +1,7 @@
 """Smooth maps between rows and codes, and the reducers that are a pair of them."""
 
 from abc import abstractmethod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,7 +56,10 @@ class Mapping(NamedTuple):
 
     def contiguous(self) -> Self:
         """In the memory layout that loading gives, so that it rounds alike before and after."""
-        return self._make([*map(np.ascontiguousarray, self[:-1]), self.gamma])
+        arrays: dict[str, Any] = {
+            name: np.ascontiguousarray(getattr(self, name)) for name in self._fields[:-1]
+        }
+        return self._replace(**arrays)
 
     def __call__(self, inputs: Floats) -> Floats:
         return in_pieces(self._apply, inputs, len(self.centres) + len(self.origin))

@@ -34,7 +34,7 @@ class ScoreColumns(BaseModel):
 
     @classmethod
     def from_scores(cls, scores: Scores, **others: Any) -> Self:
-        return cls.model_construct(
+        return cls.model_construct(  # type: ignore[return-value]  # pydantic's plugin drops Self
             score=scores.score.tolist(),
             pca_error=scores.pca_error.tolist(),
             autoencoder_error=scores.autoencoder_error.tolist(),

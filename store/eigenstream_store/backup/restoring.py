@@ -34,7 +34,7 @@ async def restore(connection: Connection, archive: Archive) -> int:
 
 
 async def _check_unused(connection: Connection) -> None:
-    set_up = map(keys.of_home, ("tokens", "rules", "groups"))
+    set_up = keys.of_home("tokens"), keys.of_home("rules"), keys.of_home("groups")
     found = [await connection.command(keys.HOME, "EXISTS", key) for key in set_up]
     if any(found) or any(await connection.ask_all("ZCARD", "streams")):
         raise ConflictError(

@@ -60,7 +60,8 @@ def write_commands(key: bytes, piece: Piece) -> Iterator[tuple[Argument, ...]]:
     if piece.type != "stream":
         yield (_ADD[piece.type], key, *chain(*piece.items))
     else:
-        yield from (("XADD", key, *item) for item in piece.items)
+        for item in piece.items:
+            yield ("XADD", key, *item)
     if piece.last_id:
         # Only an entry can create a stream, so one that had none gets one and loses it at once.
         if not piece.items:

@@ -123,7 +123,7 @@ class Assembly:
         ups = np.array([*map(is_up, names)], bool)[samples["series"]]
         for series, time, value, _ in samples[ups].tolist():
             self._saved.target.note(names[series], time, value)
-        return samples[~ups]
+        return np.compress(~ups, samples)
 
     def _came_before(self, packed: Packed, arrived_at: float) -> Flags:
         deliveries, known = np.frombuffer(packed.deliveries, "<i8"), self._saved.deliveries
