@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -115,6 +116,22 @@ def test_a_wrong_token_ends_the_bridge_and_leaves_the_message_with_the_broker(gu
         assert bridge.process.wait(90) == 1
     assert "--token" in bridge.log.read_text()
     assert "Received PUBACK" not in broker.log.read_text()
+
+
+SIGNAL_INSIDE_WAIT = """
+import signal
+from eigenstream_cli.stopping import stop_event
+stop = stop_event()
+with stop._cond:  # as `wait` holds it
+    signal.raise_signal(signal.{})
+print(stop.wait())
+"""
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_that_interrupts_the_wait_for_it_still_stops(name):
+    command = [sys.executable, "-c", SIGNAL_INSIDE_WAIT.format(name)]
+    assert subprocess.check_output(command, text=True, timeout=60) == "True\n"
 
 
 @pytest.mark.parametrize(

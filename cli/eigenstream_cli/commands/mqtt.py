@@ -3,14 +3,13 @@
 import hashlib
 import logging
 import re
-import signal
-import threading
 from pathlib import Path
 from typing import Any
 
 import click
 
 from eigenstream_cli.options import option, token_option, url_option
+from eigenstream_cli.stopping import stop_event
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FILTER = re.compile(r"((\+|[^+#/\0]*)/)*(\+|#|[^+#/\0]*)")
@@ -80,9 +79,7 @@ def command(
         Broker(broker, client_id or f"eigenstream{purpose[:12]}", **connection), topics
     )
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_event()
     with client_errors_explained(), Client(url, token, retry_for=0) as client, subscription:
         bridge = Bridge(subscription, MessageReader(stream_levels, time_field), client, stop)
         bridge.run()
