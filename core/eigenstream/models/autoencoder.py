@@ -187,7 +187,7 @@ class Autoencoder(NeuralReducer):
     def decode(self, codes: Floats) -> Floats:
         outputs = forward(self.layers_[1], codes)
         if len(self.binary_):
-            outputs[:, self.binary_] = activate(outputs[:, self.binary_], "sigmoid", np)
+            outputs[..., self.binary_] = activate(outputs[..., self.binary_], "sigmoid", np)
         return self._unscaled(outputs)
 
     def t2(self, X: ArrayLike) -> Floats:

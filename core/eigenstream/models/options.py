@@ -11,6 +11,8 @@ Count = Annotated[int, Field(ge=1, le=MAX_FEATURES)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Penalty = Annotated[float, Field(ge=0, le=1000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="Seed of the model's random numbers.")]
+LearningRate = Annotated[float, Field(gt=0, le=1, description="Adam's step size.")]
+BufferSize = Annotated[int, Field(ge=1, le=1_000_000, description="Rows kept for replay.")]
 Name = Annotated[str, Field(max_length=MAX_FEATURE_NAME)]
 Features = Annotated[tuple[int | Name, ...], Field(max_length=MAX_FEATURES)]
 Solver = Literal["auto", "full", "randomized", "power"]
@@ -39,10 +41,10 @@ class AutoencoderOptions(Options):
     l1: Penalty = Field(0.0, description="Penalty on the weights' absolute values.")
     l2: Penalty = Field(0.0, description="Penalty on the weights' squares.")
     binary_features: Features = Field((), description="On/off features: sigmoid output and cross-entropy.")
-    learning_rate: float = Field(0.005, gt=0, le=1, description="Adam's step size.")
+    learning_rate: LearningRate = 0.005
     batch_size: int = Field(64, ge=1, le=4096, description="Rows in one training step.")
     steps: int | None = Field(None, ge=0, le=10_000, description="Per block; by default one per 16 rows.")
-    buffer_size: int = Field(512, ge=1, le=1_000_000, description="Rows kept for replay.")
+    buffer_size: BufferSize = 512
     random_state: Seed = 0
 
 
@@ -50,7 +52,7 @@ class ConvAutoencoderOptions(Options):
     n_components: Count = Field(4, description="Size of a window's code.")
     window: int = Field(16, ge=4, le=4096, multiple_of=4, description="Rows in a window.")
     channels: int = Field(16, ge=1, le=1024, description="Filters in each convolution.")
-    learning_rate: float = Field(0.005, gt=0, le=1, description="Adam's step size.")
+    learning_rate: LearningRate = 0.005
     batch_size: int = Field(32, ge=1, le=4096, description="Windows in one training step.")
     steps: int | None = Field(None, ge=0, le=10_000, description="Per block; by default one per 16 rows.")
     buffer_size: int = Field(128, ge=1, le=1_000_000, description="Windows kept for replay.")

@@ -8,11 +8,13 @@ import eigenstream
 from eigenstream.errors import LimitError
 from eigenstream.models.options import (
     AutoencoderOptions,
+    BufferSize,
     CCAOptions,
     ConvAutoencoderOptions,
     CurvilinearOptions,
     ICAOptions,
     KernelPCAOptions,
+    LearningRate,
     Options,
     PCAOptions,
     TSNEOptions,
@@ -49,11 +51,20 @@ MOST_FEATURES = 512
 MOST_CELLS = 2**20
 
 
+class StreamAutoencoderOptions(AutoencoderOptions):
+    """A stream trains on few steps, so it takes longer ones, from a smaller buffer."""
+
+    learning_rate: LearningRate = 0.01
+    buffer_size: BufferSize = 128
+
+
 class ModelSettings(Options):
     """A stream's models and their options. PCA and the autoencoder are always on; `{}` turns another on."""
 
     pca: PCAOptions | None = Field(None, description="Options of the stream's PCA.")
-    autoencoder: AutoencoderOptions | None = Field(None, description="Options of the stream's autoencoder.")
+    autoencoder: StreamAutoencoderOptions | None = Field(
+        None, description="Options of the stream's autoencoder."
+    )
     kernel_pca: KernelPCAOptions | None = Field(None, description="Kernel PCA, for rings and clusters.")
     ica: ICAOptions | None = Field(None, description="Independent components, for mixed signals.")
     curvilinear: CurvilinearOptions | None = Field(None, description="Curvilinear components, for sheets.")
