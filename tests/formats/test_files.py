@@ -245,6 +245,7 @@ def test_published_files_read_as_in_pandas(read, name, options):
         ("a,b\n1,2\n\n3,ERR\n", 'Row 1, feature "b".*line 4'),
         ("a,b\nERR,ERR\n1,2\n", 'Row 0, feature "a"'),
         ("a,b\nkW,°C\n1,2\n", 'Row 0, feature "a"'),
+        ("timestamp,a,b\n,-,-\n2024-03-10,1,2\n", "Line 2: this may be a row of units"),
         ("a,b\n1,2\nTotal,2\n", 'Row 1, feature "a"'),
         ("a,b\n1,2 kW\n", 'Row 0, feature "b"'),
         ("a,b\n1\n", "Line 2: expected 2 cells, got 1"),
@@ -257,6 +258,24 @@ def test_published_files_read_as_in_pandas(read, name, options):
 def test_a_body_leaves_nothing_out(body, message):
     with pytest.raises(InputError, match=message):
         decode_body(body.encode(), "text/csv")
+
+
+def timed_body(name, times):
+    return (f"{name},a\n" + "".join(f"{time:.10f},1\n" for time in times)).encode()
+
+
+@pytest.mark.parametrize("name", ["timestamp", "Date"])
+def test_a_body_in_a_spreadsheets_days_is_refused(name):
+    with pytest.raises(InputError, match=f'"{name}": these times are a spreadsheet\'s count of days'):
+        decode_body(timed_body(name, 45361 + np.arange(20) / 144), "text/csv")
+
+
+@pytest.mark.parametrize("step", [1, 0.001, 1 / 64, 0.123457])
+def test_a_body_in_seconds_is_not_taken_for_days(step):
+    times = 45361 + step * np.arange(20)
+    assert decode_body(timed_body("timestamp", times), "text/csv").timestamps == pytest.approx(
+        times, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from eigenstream.formats.files.delimited import open_delimited
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.roles import Roles, find_roles
 from eigenstream.formats.files.source import Chunk, Source, TableError
+from eigenstream.formats.files.times import is_time_name, surely_counts_days
 from eigenstream.formats.messages import show
 
 _OPTIONS = FileOptions()
@@ -43,6 +44,7 @@ def _held(source: Source) -> Source:
 
 def _read(source: Source) -> Batch:
     roles, chunks = find_roles(source, _OPTIONS, strict=True), list(source.chunks())
+    _check_no_days(roles)
     taken = roles.taken
     names = [name for name in roles.head.columns if name not in taken]
     if len(source.unnamed) < len(roles.head.columns):
@@ -57,6 +59,13 @@ def _read(source: Source) -> Batch:
         for column, name in enumerate(features):
             values[start : start + len(chunk.lines), column] = _readings(roles, chunk, name, start)
     return Batch(features, values, _timestamps(roles, chunks))
+
+
+def _check_no_days(roles: Roles) -> None:
+    """They would pass for Unix times in 1970, or for readings."""
+    for name in filter(is_time_name, roles.head.columns):
+        if surely_counts_days(roles.numbers.read(roles.head.columns[name]).values):
+            raise TableError("these times are a spreadsheet's count of days", _REMEDY, column=name)
 
 
 def _check_empty(name: str, chunks: list[Chunk]) -> None:

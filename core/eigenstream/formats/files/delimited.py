@@ -7,6 +7,7 @@ from typing import TextIO
 
 from eigenstream.errors import LimitError
 from eigenstream.formats.files.layout import Layout, find_layout
+from eigenstream.formats.files.numbers import MISSING
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.source import Chunk, Source, TableError, chunk_rows, fold, tidy_name
 from eigenstream.formats.files.splitting import Record, is_comment, split
@@ -20,7 +21,7 @@ _SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean", "min",
 
 
 def open_delimited(open_text: Callable[[], TextIO], options: FileOptions, *, strict: bool = False) -> Source:
-    """With `strict`, rows of units and totals are not recognised, so that they fail as text."""
+    """With `strict`, rows of units and totals are errors, and not skipped."""
     with open_text() as text:
         layout = find_layout(_head(text), options)
     return _Table(open_text, layout, strict).source
@@ -112,6 +113,8 @@ class _Table:
         if not any(map(str.strip, cells)):
             return True
         if line in self._layout.units:
+            if self._strict and set(map(fold, cells)) <= MISSING:  # other units fail as text
+                raise TableError("this may be a row of units or of missing readings", "Remove it.", line)
             return not self._strict
         if cells[0].startswith(("#", "`")) and is_comment(cells) and not self._strict:
             return len(cells) != len(self._names) or not "".join(cells[1:]).strip()

@@ -171,13 +171,24 @@ def _digit_format(sample: list[str]) -> str | None:
 
 def _counts_days(name: str, values: Floats) -> bool:
     """A spreadsheet saves a date that has lost its format as a number of days, here from 1982 to 2064."""
-    if not np.all((values > 30_000) & (values < 60_000) | np.isnan(values)):
-        return False
-    # Under a name like "time" they might be seconds, but those would not end in .6041667 (14:30).
-    seconds, thousandths = values * 86400, values * 1000
-    on_the_second = not np.any(np.abs(seconds - seconds.round()) > 0.1)
-    is_odd = np.any(np.abs(thousandths - thousandths.round()) > 1e-4)
-    return bool(re.search("dat|stamp", fold(name)) or (on_the_second and is_odd))
+    return _could_be_days(values) and bool(re.search("dat|stamp", fold(name)) or _times_of_day(values))
+
+
+def surely_counts_days(values: Floats) -> bool:
+    """By many values, so that seconds or readings do not look like days by chance, nor at 16 or 128 Hz."""
+    return _could_be_days(values) and _times_of_day(values[values * 128 % 1 != 0]) >= 10
+
+
+def _could_be_days(values: Floats) -> bool:
+    return bool(np.all((values > 30_000) & (values < 60_000) | np.isnan(values)))
+
+
+def _times_of_day(values: Floats) -> int:
+    """How many different values end as .6041667 (14:30) does, or 0 if any is no whole second of a day."""
+    seconds, thousandths = values * 86400, np.unique(values) * 1000
+    if np.any(np.abs(seconds - seconds.round()) > 0.1):
+        return 0
+    return int(np.count_nonzero(np.abs(thousandths - thousandths.round()) > 1e-4))
 
 
 class LocalClock:
