@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from typing import get_args
 
 import pytest
 from hypothesis import given
@@ -89,6 +90,14 @@ def test_leases_and_other_programs_keys_are_left_out(source, target):
     source.client.set(key(7, "meta:lease:x"), 1)
     restore(target, back_up(source))
     assert target.client.keys() == [key(7, "meta:lease:x").encode()]
+
+
+def test_all_that_belongs_to_no_stream_comes_back(source, target):
+    homes = [keys.of_home(kind) for kind in get_args(keys.HomeKey)]
+    for home in homes:
+        source.client.hset(home, "field", home)
+    restore(target, back_up(source))
+    assert [target.client.hget(home, "field").decode() for home in homes] == homes
 
 
 class Meddling(io.BytesIO):
