@@ -36,7 +36,7 @@ def audit(rig: Rig, traffic: Traffic) -> Audit:
         checks = {
             "counts of rows": _counts_agree(traffic.caller, sender, detector),
             "scores": _scores_agree(sender, expected),
-            "incidents": _incidents_agree(traffic.caller, sender, expected.incidents),
+            "incidents": _incidents_agree(sender, expected.incidents),
             "models": _saved_model(rig, sender).checkpoint() == detector.checkpoint(),
         }
         found.differences += [
@@ -62,11 +62,11 @@ def _scores_agree(sender: Sender, expected: Result) -> bool:
     return np.allclose(sender.scores[rows], table[rows], rtol=SCORE_TOLERANCE, atol=1e-9, equal_nan=True)
 
 
-def _incidents_agree(caller: Caller, sender: Sender, expected: tuple[Incident, ...]) -> bool:
-    found = caller.get("/v1/incidents", stream=sender.stream, limit=1000)["incidents"]
+def _incidents_agree(sender: Sender, expected: tuple[Incident, ...]) -> bool:
+    sender.read_incidents()
     told = sorted(
         (each["first_row"], each["last_row"], each["state"], [cause["feature"] for cause in each["causes"]])
-        for each in found
+        for each in sender.incidents.values()
         if each["kind"] != "silence"
     )
     return told == sorted(

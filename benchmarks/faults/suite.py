@@ -62,4 +62,6 @@ def _inflict(kind: Callable, scene: Scene, rows: int) -> None:
         traffic.release(rows)
     traffic.release(rows)
     traffic.wait_until_scored()
+    for sender in traffic.senders:
+        sender.read_incidents()
     scene.rig.settle()

@@ -86,6 +86,11 @@ class Sender:
         """Carry on with a stream that has this sender's earlier rows."""
         self.accepted = self.allowed = row
 
+    def read_incidents(self) -> None:
+        """Call before they expire: Redis keeps only so many."""
+        found = self._caller.get("/v1/incidents", stream=self.stream, limit=1000)["incidents"]
+        self.incidents |= {each["id"]: each for each in found}
+
     def run(self) -> None:
         while not self._caller.closing.wait(0.02):
             with self._lock:
@@ -99,6 +104,7 @@ class Sender:
         self.accepted = self.read = 0
         self.scores = np.full((len(self._rows), len(SCORE_COLUMNS)), np.nan)
         self.was_read = np.zeros(len(self._rows), bool)  # the others expired first
+        self.incidents: dict[str, dict] = {}  # by id, each as last read
 
     def _send(self) -> None:
         batch = self._rows[self.accepted : min(self.allowed, self.accepted + self._random.choice(BATCH_ROWS))]
