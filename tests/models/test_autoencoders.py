@@ -1,3 +1,4 @@
+import re
 from statistics import median
 
 import numpy as np
@@ -6,11 +7,12 @@ import pytest
 import torch
 from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
 
 from eigenstream import Autoencoder, ConvAutoencoder, IncrementalPCA, InputError
 from eigenstream.formats.state import encode_state
 from eigenstream.models.conv_autoencoder import convolve, convolve_transposed
-from eigenstream.models.training import Adam
+from eigenstream.models.training import Adam, descend
 from tests.support.shapes import curved, feed, low_rank, parabola, waves
 
 ROWS, UNSEEN = np.split(curved(11_000), [10_000])
@@ -149,6 +151,21 @@ def test_training_ignores_and_keeps_torchs_global_state():
             states.append(encode_state("model", feed(Autoencoder(noise=0.1), ROWS[:300]).get_state()))
         assert torch.get_num_threads() == count
     assert states[0] == states[1]
+
+
+def test_training_takes_one_thread_also_under_threadpoolctl():
+    def loss(tensors, torch):
+        counts.update(
+            re.findall(r"(?:get_num|get_max)_threads\(\) : (\d+)", torch.__config__.parallel_info())
+        )
+        return tensors[0].sum()
+
+    threads, counts = torch.get_num_threads(), set()
+    torch.set_num_threads(2)
+    with threadpool_limits(1):
+        descend(Adam.start(np.ones(2, np.float32)), [(2,)], loss, [0.1])
+    torch.set_num_threads(threads)
+    assert counts == {"1"}
 
 
 def test_adam_agrees_with_torchs():

@@ -79,11 +79,9 @@ def _deterministic_torch() -> Iterator[ModuleType]:
     import torch
 
     threads = torch.get_num_threads()
-    if threads != 1:
-        torch.set_num_threads(1)
+    torch.set_num_threads(1)  # even if it says 1, as threadpoolctl lowers that count and not MKL's
     try:
         with torch.enable_grad():
             yield torch
     finally:
-        if threads != 1:
-            torch.set_num_threads(threads)
+        torch.set_num_threads(threads)
