@@ -137,6 +137,12 @@ def test_readings_can_be_told_apart(observed, expected, text):
     assert notice.details()[0] == f"x: {text} (100% of the error)"
 
 
+def test_a_message_blames_no_feature_with_a_tiny_share():
+    notice = trial_notice("pump", "http://localhost")
+    notice.incident.causes = (Cause("flow", 0.9, 1, 2), Cause("amps", 0.09, 1, 2), Cause("volts", 0.01, 1, 2))
+    assert [line.split(":")[0] for line in notice.details()[:-1]] == ["flow", "amps"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

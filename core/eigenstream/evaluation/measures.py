@@ -11,7 +11,6 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score
 
 from eigenstream.batch import Floats
 from eigenstream.detection.results import Incident
@@ -23,6 +22,8 @@ T = TypeVar("T")
 
 def auc_pr(score: Floats, labels: Flags, weights: Floats | None = None) -> float:
     """Average precision, in which a row without a score counts as 0. NaN if no row is labelled."""
+    from sklearn.metrics import average_precision_score  # takes a second, and only labels need it
+
     if not labels.any():
         return math.nan
     return float(average_precision_score(labels, np.nan_to_num(score), sample_weight=weights))

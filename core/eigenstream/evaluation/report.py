@@ -75,7 +75,7 @@ class Section:
 def _close_up(incident: Incident, outcome: Outcome, recording: Recording) -> View:
     margin = max(incident.last_row - incident.first_row, 60)
     around = range(max(incident.first_row - margin, 0), min(incident.last_row + 1 + margin, outcome.rows))
-    features = [cause.feature for cause in summary.main_causes(incident)]
+    features = [cause.feature for cause in summary.main_causes(incident.causes)]
     return View(recording, outcome.name, around, features, CLOSE_UP_POINTS)
 
 

@@ -4,10 +4,13 @@ import math
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from eigenstream.detection.results import Cause, Incident
-from eigenstream.evaluation.backtest import Outcome
 from eigenstream.evaluation.measures import AlertCounts, RowCounts
+
+if TYPE_CHECKING:  # the notifier has no use for a detector
+    from eigenstream.evaluation.backtest import Outcome
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ENDINGS = {None: "still open", "accepted": "accepted as the new normal"}
@@ -47,9 +50,9 @@ def ending(incident: Incident) -> str:
     return ENDINGS.get(incident.resolution) or str(incident.resolution)
 
 
-def main_causes(incident: Incident) -> tuple[Cause, ...]:
-    first, others = incident.causes[:1], incident.causes[1:3]
-    return first + tuple(cause for cause in others if cause.share >= MINOR_SHARE)
+def main_causes(causes: tuple[Cause, ...], most: int = 3) -> tuple[Cause, ...]:
+    """The first, and those of the next whose share is worth a reader's time."""
+    return causes[:1] + tuple(cause for cause in causes[1:most] if cause.share >= MINOR_SHARE)
 
 
 def evidence(cause: Cause) -> str:
@@ -57,7 +60,7 @@ def evidence(cause: Cause) -> str:
     return f"was {observed}, expected {expected}"
 
 
-def measures(outcomes: Collection[Outcome]) -> list[tuple[str, str, str]]:
+def measures(outcomes: Collection["Outcome"]) -> list[tuple[str, str, str]]:
     """The name, figure and detail of each measure, pooled over the streams. Empty without labels."""
     judged = [(outcome.tally, outcome.incidents.values()) for outcome in outcomes if outcome.tally]
     if not judged:
@@ -79,7 +82,7 @@ def measures(outcomes: Collection[Outcome]) -> list[tuple[str, str, str]]:
     ]
 
 
-def lines(outcomes: Collection[Outcome]) -> Iterator[str]:
+def lines(outcomes: Collection["Outcome"]) -> Iterator[str]:
     for outcome in outcomes:
         totals = f"{counted(outcome.rows, 'row')}, {outcome.rows_scored:,} scored"
         name = "" if outcome.name is None else f"{outcome.name}: "
@@ -94,7 +97,7 @@ def lines(outcomes: Collection[Outcome]) -> Iterator[str]:
                 ending(incident),
             ]
             yield f"  {incident.kind.title()} {incident.number}: {', '.join(filter(None, facts))}"
-            for cause in main_causes(incident):
+            for cause in main_causes(incident.causes):
                 yield f"    {cause.share:4.0%} {cause.feature} {evidence(cause)}"
     for name, figure, detail in measures(outcomes):
         yield f"{name:13} {figure}  ({detail})"

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from eigenstream.detection.results import Cause
+from eigenstream.evaluation.summary import main_causes
 from eigenstream_store.records import IncidentRecord
 
 CAUSES_SHOWN = 5
@@ -52,7 +53,7 @@ class Notice:
 
     @property
     def causes(self) -> tuple[Cause, ...]:
-        return self.incident.causes[:CAUSES_SHOWN]
+        return main_causes(self.incident.causes, CAUSES_SHOWN)
 
     def summary(self, quote: Quote = str) -> str:
         stream = quote(self.incident.stream)
