@@ -9,6 +9,7 @@ import json
 import re
 import socket
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,41 @@ def held_open(http: httpx.Client, count: int, request: str, body: str = "") -> l
         return [int(connection.recv(12)[-3:]) for connection in connections]
 
 
+def beside_a_flood(http: httpx.Client) -> list[list[str]]:
+    """From a quiet stream's POST to its score: alone, and while senders fill another's queue."""
+    batch, stop = npy(10_000, 38), threading.Event()
+    statuses: Counter[int] = Counter()
+
+    def flood() -> None:
+        while not stop.is_set():
+            statuses[status := http.post("/v1/streams/loud/rows", **batch).status_code] += 1
+            stop.wait(0.1 * (status == 503))
+
+    def timed() -> list[str]:
+        seconds = []
+        for _ in range(200):
+            reply = http.post("/v1/streams/quiet/rows?wait=true", **npy(1, 8)).raise_for_status()
+            seconds.append(reply.elapsed.total_seconds())
+        return [f"{1000 * each:.0f}" for each in np.percentile(seconds, [50, 99])]
+
+    http.post("/v1/streams/quiet/rows?wait=true", **npy(2000, 8)).raise_for_status()
+    alone = timed()
+    with ThreadPoolExecutor() as threads:
+        floods = [threads.submit(flood) for _ in range(2)]
+        try:
+            wait_for(lambda: statuses[503], "the flood to be refused")
+            crowded = timed()
+        finally:
+            stop.set()
+    for each in floods:
+        each.result()
+    return [["Alone", *alone], [f"Beside a flood that got {tallied(statuses)}", *crowded]]
+
+
+def tallied(statuses: Counter[int]) -> str:
+    return ", ".join(f"{count} x {status}" for status, count in sorted(statuses.items()))
+
+
 def peak_mib(process: psutil.Process) -> int:
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) // 1024
 
@@ -117,7 +153,7 @@ def attempt(trial: Trial, api: psutil.Process, worker: psutil.Process) -> tuple[
     what, allowed, send = trial
     cpu = sum(api.cpu_times()[:2])
     statuses = Counter(send())
-    replies = ", ".join(f"{count} x {status}" for status, count in sorted(statuses.items()))
+    replies = tallied(statuses)
     row = [what, replies, f"{sum(api.cpu_times()[:2]) - cpu:.2f}", peak_mib(api), peak_mib(worker)]
     click.echo(f"{what}: {replies}", err=True)
     is_refusal_due = allowed != {202}
@@ -134,6 +170,7 @@ def main() -> None:
         for process in (api, worker):
             process.rlimit(psutil.RLIMIT_DATA, (CAP_MIB * 2**20,) * 2)
         with httpx.Client(base_url=url, timeout=300, trust_env=False) as http:
+            latencies = beside_a_flood(http)
             groups = (single_requests, crowds, largest_batches)
             results = [attempt(trial, api, worker) for group in groups for trial in group(http)]
             worker.suspend()
@@ -142,6 +179,7 @@ def main() -> None:
 
     header = ["Sent", "Replies", "API CPU, s", "API's peak so far, MiB", "Worker's"]
     print_table(f"Under a cap of {CAP_MIB} MiB a process", header, [row for row, _ in results])
+    print_table("A quiet stream, from POST to score", ["", "Median, ms", "p99, ms"], latencies)
     if failed := [row[0] for row, held in results if not held] + [log] * ("Traceback" in log):
         raise click.ClickException("\n".join(failed))
 

@@ -28,6 +28,7 @@ from eigenstream_store.embedded import DataFolder
 
 ACTIVE_STREAMS = 20  # at a time; the others are idle, and their models have to leave the worker
 MOST_QUEUED_BATCHES = 30
+MOST_REFUSALS = 60  # a second apart; then the streams do not fit
 ROWS_PER_FAULT = 5000
 PARTS = 10
 FLAT = 1.15  # the most that the last third's peak may be of the middle third's
@@ -74,6 +75,8 @@ class Soak:
             path = f"/v1/streams/{stream}/rows"
             while (reply := self._http.post(path, content=body, headers=headers)).status_code == 503:
                 self.refused += 1
+                if self.refused > MOST_REFUSALS:
+                    raise click.ClickException(f"After {number * load.batch_rows:,} rows: {reply.text}")
                 time.sleep(1)
             reply.raise_for_status()
             if number % 20 == 0:
