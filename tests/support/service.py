@@ -1,6 +1,7 @@
 """Real services for tests. `tests/conftest.py` shares one as the `service` fixture."""
 
 import os
+import random
 import re
 import signal
 import socket
@@ -17,6 +18,7 @@ import psutil
 from eigenstream_store.embedded import DataFolder
 
 EIGENSTREAM = [sys.executable, "-m", "eigenstream_cli"]
+_PORTS = iter(random.sample(range(12_000, 22_000), 10_000))
 
 
 def wait_for(condition, timeout_s=90, what=None):
@@ -29,8 +31,11 @@ def wait_for(condition, timeout_s=90, what=None):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A new one each time, below those that the system hands out, so that nothing takes it before it is used."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("No port is free.")
 
 
 def run(*arguments, env=None, **options):
