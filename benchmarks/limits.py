@@ -65,12 +65,19 @@ def single_requests(http: httpx.Client) -> Iterator[Trial]:
 
 
 def crowds(http: httpx.Client) -> Iterator[Trial]:
-    def at_once(count: int, **options) -> list[int]:
-        with ThreadPoolExecutor(count) as threads:
-            return [*threads.map(lambda _: http.post(ROWS, **options).status_code, range(count))]
+    def at_once(path: str, content: bytes) -> Callable[[], list[int]]:
+        def send() -> list[int]:
+            with ThreadPoolExecutor(16) as threads:
+                return [*threads.map(lambda _: http.post(path, content=content).status_code, range(16))]
 
-    costly = repeated(b"[", b'{"a":"bc"},', b"1]", size=22_000_000)
-    yield "16 bodies at once, of 2 million objects", REFUSED | {503}, lambda: at_once(16, content=costly)
+        return send
+
+    nested = repeated(b"[", b'{"ab":["cd"]},', b"1]", size=29_000_000)
+    texts = repeated(b'{"codes":[[', b'"abcde",', b"1]]}")
+    inverse = "/v1/streams/quiet/inverse-transform"
+    yield "16 bodies at once, of 4 million arrays and objects", REFUSED | {503}, at_once(ROWS, nested)
+    yield "16 at once, of 4 million texts for readings", REFUSED | {503}, at_once(ROWS, texts)
+    yield "16 at once, of 4 million texts for codes", REFUSED | {503}, at_once(inverse, texts)
     yield "300 event connections", {200, 503}, lambda: held_open(http, 300, "GET /v1/events")
 
 

@@ -9,11 +9,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from eigenstream.batch import Batch
-from eigenstream.errors import InputError, LimitError
+from eigenstream.errors import InputError, LimitError, StateError
 from eigenstream.formats.body import decode_body, decode_many, gunzip
+from eigenstream.formats.containers import has_more_containers
+from eigenstream.formats.state import decode_state, encode_state
 from eigenstream.limits import MAX_BODY_BYTES, MAX_FEATURES, MAX_ROWS
 
 JSON, NDJSON, NPY, CSV = "application/json", "application/x-ndjson", "application/x-npy", "text/csv"
+NAMES_WITH_MARKS = st.text('[{}]"\\é')
 T = 1798884000  # 2027-01-02T10:00:00Z
 
 
@@ -134,11 +137,35 @@ def test_bad_bytes_are_explained(data, media_type, message):
         lambda: [[1]] * (MAX_ROWS + 1),
         lambda: [{f"f{i}": 1} for i in range(5000)],  # 60 KB that would fill 25 million cells
         lambda: [[]] * 3_000_000,
+        lambda: {"rows": [[[{}] * 300_000, [[]] * 300_000]]},
     ],
 )
 def test_limits(make):
     with pytest.raises(LimitError):
         decode(make())
+
+
+@given(
+    st.recursive(
+        NAMES_WITH_MARKS,
+        lambda inner: st.lists(inner) | st.dictionaries(NAMES_WITH_MARKS, inner),
+        max_leaves=20,
+    )
+)
+def test_containers_are_counted_without_the_brackets_in_strings(document):
+    def count(value):
+        if isinstance(value, str):
+            return 0
+        return 1 + sum(map(count, value.values() if isinstance(value, dict) else value))
+
+    data, containers = json.dumps(document).encode(), count(document)
+    assert has_more_containers(data, containers - 1)
+    assert not has_more_containers(data, containers)
+
+
+def test_a_saved_state_of_a_million_parts_is_not_parsed():
+    with pytest.raises(StateError, match="not an Eigenstream snapshot"):
+        decode_state("snapshot", encode_state("snapshot", {"parts": [{}] * 1_000_000}))
 
 
 def test_gunzip_is_bounded():

@@ -74,12 +74,18 @@ def test_a_trial_score_learns_nothing(api, path):
         ("transform?version=999", {"flow": 1}, 404, "no snapshot 999"),
         ("inverse-transform", {"codes": [[1], [1, 2]]}, 422, "Row 1"),
         ("inverse-transform", {"codes": [[1] * 50]}, 422, "code"),
+        ("inverse-transform", {"codes": [[]] * 600_000}, 413, "limit"),
         ("snapshots", {"not": "a snapshot"}, 422, "snapshot"),
     ],
 )
 def test_misuse_is_explained(api, path, route, body, status, words):
     response = api.post(f"{path}/{route}", json=body)
     assert (response.status_code, words in response.json()["detail"]) == (status, True)
+
+
+def test_codes_are_read_no_further_than_the_first_error(api, path):
+    detail = api.post(f"{path}/inverse-transform", json={"codes": [["a", "b"], ["c", "d"]]}).json()["detail"]
+    assert (detail.startswith("codes.0.0:"), detail.count("codes.")) == (True, 1)
 
 
 def test_there_are_no_components_before_learning(api, stream):

@@ -12,6 +12,7 @@ import numpy as np
 
 from eigenstream.batch import Batch
 from eigenstream.errors import InputError, LimitError
+from eigenstream.formats.containers import has_more_containers
 from eigenstream.formats.frames import as_batch
 from eigenstream.formats.messages import show
 from eigenstream.limits import MAX_BODY_BYTES, MAX_CELLS, MAX_FEATURES, MAX_ROWS
@@ -25,6 +26,7 @@ _SHAPES = (
     'an object of readings such as {"cpu": 0.31}, an array of them, or {"features": [...], "rows": [[...]]}'
 )
 _MAX_VALUES = MAX_CELLS + 2 * MAX_ROWS + MAX_FEATURES
+_MAX_CONTAINERS = 5 * MAX_ROWS + 2  # with each row in a batch of its own: an object and four arrays
 _MAX_NPY_HEADER_BYTES = 2**20
 _decode = msgspec.json.Decoder().decode
 
@@ -99,6 +101,13 @@ def parse_json(data: bytes) -> Any:
         return json.loads(data)
 
 
+def check_json_size(data: bytes) -> None:
+    """Refuse JSON with more values than a request within the limits has, before they all become objects."""
+    _check_counts(data, b",", _MAX_VALUES)
+    if has_more_containers(data, _MAX_CONTAINERS):
+        raise _too_many_readings()
+
+
 def _check_body(data: bytes) -> None:
     _check_length(data)
     if not data or data.isspace():
@@ -118,11 +127,6 @@ def _check_counts(data: bytes, marks: bytes, limit: int) -> None:
         raise _too_many_readings()
 
 
-def _check_values(data: bytes) -> None:
-    _check_counts(data, b",", _MAX_VALUES)
-    _check_counts(data, b"[{", _MAX_VALUES // 2)
-
-
 def _too_many_readings() -> LimitError:
     return LimitError(
         f"The limit on a request is {MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Send smaller batches."
@@ -130,7 +134,7 @@ def _too_many_readings() -> LimitError:
 
 
 def _parse_json(data: bytes) -> Any:
-    _check_values(data)
+    check_json_size(data)
     try:
         return parse_json(data)
     except (ValueError, RecursionError) as error:
@@ -141,7 +145,7 @@ def _parse_json(data: bytes) -> Any:
 
 
 def _parse_lines(data: bytes) -> list[Any]:
-    _check_values(data)
+    check_json_size(data)
     _check_counts(data, b"\n\r", 2 * MAX_ROWS)
     objects: list[Any] = []
     for line in filter(bytes.strip, data.splitlines()):

@@ -8,6 +8,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from eigenstream.errors import StateError
+from eigenstream.formats.containers import has_more_containers
 
 FORMAT_VERSION = 1
 
@@ -15,6 +16,7 @@ State = dict[str, Any]
 """Nested dicts and lists of arrays and JSON values."""
 
 _METADATA_KEY = "eigenstream"  # a single key, because safetensors writes several in a random order
+_MAX_CONTAINERS = 1_000_000  # a hundred for each feature of the widest stream
 _TENSOR_KEY = "\0tensor"
 
 
@@ -41,8 +43,11 @@ def decode_state(kind: str, data: bytes) -> State:
     try:
         tensors = safetensors.numpy.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        metadata = header["__metadata__"][_METADATA_KEY]
+        if has_more_containers(metadata.encode(), _MAX_CONTAINERS):
+            raise ValueError("too many parts")
         document = json.loads(
-            header["__metadata__"][_METADATA_KEY],
+            metadata,
             object_hook=lambda value: tensors[value[_TENSOR_KEY]].copy() if _TENSOR_KEY in value else value,
         )
         version, found_kind, state = int(document["format"]), document["kind"], dict(document["state"])

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from eigenstream.batch import Batch
 from eigenstream.errors import InputError, LimitError
-from eigenstream.formats.body import decode_body
+from eigenstream.formats.body import check_json_size, decode_body
 from eigenstream.limits import MAX_CELLS
 from eigenstream_service.access import READ
 from eigenstream_service.bodies import decoded_body, media_type
@@ -100,6 +100,7 @@ def _rows(request: Request, opened: Opened, body: bytes) -> Batch:
 
 
 def _codes(body: bytes) -> list[list[float]]:
+    check_json_size(body)
     try:
         codes = CodesRequest.model_validate_json(body).codes
     except ValidationError as error:

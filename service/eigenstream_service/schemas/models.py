@@ -1,6 +1,6 @@
 """Components, snapshots and what they compute."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
@@ -62,7 +62,10 @@ class SnapshotList(Table):
 class CodesRequest(BaseModel):
     model_config = ConfigDict(extra="ignore")  # so that the reply of /transform can be sent back as it is
 
-    codes: list[list[FiniteFloat]] = Field(min_length=1, max_length=MAX_ROWS)
+    # Each error is an object, so a body of nothing but errors has to fail at its first.
+    codes: list[Annotated[list[FiniteFloat], Field(fail_fast=True)]] = Field(
+        min_length=1, max_length=MAX_ROWS, fail_fast=True
+    )
 
 
 class Codes(BaseModel):
