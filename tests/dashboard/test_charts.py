@@ -133,3 +133,11 @@ def test_the_map_offers_each_model_and_tsne(page, api, stream):
     page.locator(".dots[data-kind=latest]").click(force=True)
     expect(page).to_have_url(re.compile(r"from=\d+&to=\d+"))
     expect(button(page, "Zoom in")).to_be_visible()
+
+
+def test_long_names_that_differ_at_the_end_can_be_told_apart(page, api, stream):
+    feed_fault(api, stream, [f'node_cpu_seconds_total{{cpu="0",mode="{each}"}}' for each in FEATURES])
+    page.goto(view_of(stream))
+    name = page.locator(".bands bdi").first
+    expect(name).to_have_text("node_cpu_seconds{0,temperature}")
+    assert name.evaluate("element => element.scrollWidth <= element.clientWidth")

@@ -16,6 +16,8 @@ CASES = [
     ("distinct", [[8_000_000_100, 8_000_000_900]], ["8.0000001G", "8.0000009G"]),
     ("distinct", [[0, 0]], ["0", "0"]),
     ("distinct", [[None, 2.5]], ["\N{EN DASH}", "2.5"]),
+    ("shortName", ['errors_total{code="500"}'], 'errors_total{code="500"}'),
+    ("shortName", ['node_cpu_seconds_total{cpu="0",mode="idle"}'], "node_cpu_seconds{0,idle}"),
     ("score", [0.999], "0.99"),
     ("score", [1], "1.00"),
     ("duration", [59.6], "1 min"),

@@ -49,6 +49,19 @@ def test_the_fleet_follows_a_stream_from_warm_up_to_a_fault_and_keeps_the_focus(
     expect(link(page, stream)).to_be_focused()
 
 
+def test_an_open_incident_whose_score_has_fallen_says_so(page, api, stream):
+    feed_fault(api, stream)
+    page.goto(view_of(stream))
+    expect(page.locator(".alarm")).to_contain_text("temperature")
+    expect(page.locator(".alarm")).not_to_contain_text("Calmer now")
+    for row, values in enumerate(healthy(200), 700):
+        if api.feed(stream, [values], FEATURES, [START + row])["score"] < 1:
+            break
+    expect(page.locator(".alarm")).to_contain_text("Calmer now")
+    page.goto(f"/#/?search={stream}")
+    expect(page.locator("tbody tr")).to_contain_text(re.compile(r"Anomalous.*Calmer now", re.DOTALL))
+
+
 def test_an_event_updates_the_page_without_a_poll(page, api, stream):
     api.feed(stream, healthy(640), FEATURES)
     # Polls wait two seconds. Here they never come.

@@ -57,7 +57,10 @@ export function Loadings({ features, components, texts }) {
             .sort((a, b) => a.home - b.home)
             .map(
               ({ name, column }) =>
-                html`<tr><th scope="row" title=${name}><bdi>${name}</bdi></th>${shown.map(cell(column))}</tr>`,
+                html`<tr>
+                  <th scope="row" title=${name} aria-label=${name}><bdi>${format.shortName(name)}</bdi></th>
+                  ${shown.map(cell(column))}
+                </tr>`,
             )}
         </tbody>
       </table>

@@ -32,8 +32,8 @@ export function HeatMap({ features, chosen, onChoose, ...rest }) {
     <div class="bands">
       ${features.map(
         ({ name }) => html`<button type="button" key=${name} title=${name} aria-pressed=${name === chosen}
-          onClick=${() => onChoose(name)}>
-          <bdi>${name}</bdi>
+          aria-label=${name} onClick=${() => onChoose(name)}>
+          <bdi>${format.shortName(name)}</bdi>
         </button>`,
       )}
     </div>

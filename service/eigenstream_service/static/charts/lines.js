@@ -62,8 +62,14 @@ function drawThreshold(plot) {
     font: `${11 * ratio}px Inter, sans-serif`,
     textAlign: "left",
     textBaseline: "bottom",
+    strokeStyle: color("panel"), // a halo, for where the scores cross the words
+    lineWidth: 4 * ratio,
+    lineJoin: "round",
   });
-  ctx.fillText("Alert threshold", bbox.left + 6 * ratio, y - 3 * ratio);
+  ctx.setLineDash([]);
+  const words = ["Alert threshold", bbox.left + 6 * ratio, y - 3 * ratio];
+  ctx.strokeText(...words);
+  ctx.fillText(...words);
 }
 
 export function ReadingChart({ feature: { name, page, observed, expected }, ...rest }) {

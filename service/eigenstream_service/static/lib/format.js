@@ -88,3 +88,7 @@ const MODELS = {
   tsne: "t-SNE",
 };
 export const modelName = (name) => MODELS[name] ?? words(name);
+
+/** A long series keeps what tells it from its siblings: `cpu_seconds_total{mode="idle"}` is `cpu_seconds{idle}`. */
+export const shortName = (name) =>
+  name.length <= 32 ? name : name.replace("_total{", "{").replace(/([{,])[\w.]+="([^"]*)"/g, "$1$2");

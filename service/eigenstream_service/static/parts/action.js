@@ -1,5 +1,5 @@
 // Buttons that change something, and the message that says how it went.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { signal, useSignal } from "../lib/signal.js";
 import { IconButton } from "./icon.js";
@@ -51,7 +51,7 @@ export function Action({ label, work, done, question, ...rest }) {
 
 export function Confirm({ label, question, onAnswer }) {
   const dialog = useRef();
-  useEffect(() => dialog.current.showModal(), []);
+  useLayoutEffect(() => dialog.current.showModal(), []); // before the next key is pressed, not after a paint
   const onClose = () => onAnswer(dialog.current.returnValue === "yes");
   return html`<dialog ref=${dialog} aria-label=${label} onClose=${onClose}>
     <h2>${label}?</h2>

@@ -34,6 +34,15 @@ export function Summary({ incident: { kind, causes, started_at, state = "open" }
   </span>`;
 }
 
+/** An incident ends only after a calm stretch, during which its stream would seem anomalous for no reason. */
+export const Calming = ({ incident: { kind }, score }) =>
+  kind === "anomaly" &&
+  score != null &&
+  score < 1 &&
+  html` <span class="label" title="The score is back under the threshold. The incident ends if it stays there.">
+    Calmer now
+  </span>`;
+
 export function lengthOf(
   { kind, state, started_at, last_anomalous_at, resolved_at, first_row, last_row },
   now,

@@ -1,5 +1,5 @@
 // The frame around every view, and the choice of view.
-import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { get, lostAt } from "../lib/api.js";
 import { followEvents } from "../lib/events.js";
 import * as format from "../lib/format.js";
@@ -42,7 +42,7 @@ function Shell() {
   const openCount = open?.incidents.length ? `${open.incidents.length}${open.next ? "+" : ""}` : "";
   useEffect(followEvents, []);
   useTitle(openCount);
-  useEffect(() => {
+  useLayoutEffect(() => {
     scrollTo(0, 0);
     main.current.focus({ preventScroll: true }); // the link that was followed is gone, and the focus with it
   }, [section, name]);

@@ -5,7 +5,7 @@ import * as format from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useQuery } from "../lib/query.js";
 import { link, linkWith } from "../lib/router.js";
-import { incidentLink, Summary } from "../parts/incident.js";
+import { Calming, incidentLink, Summary } from "../parts/incident.js";
 import { ActiveFilter, Search } from "../parts/inputs.js";
 import { Heading, Table } from "../parts/layout.js";
 import { Ago, Bar, Labels, Score, StreamState, TONES, waitingRows } from "../parts/marks.js";
@@ -67,7 +67,9 @@ function Trouble({ stream }) {
   const { error, incident } = stream;
   if (error) return error;
   if (incident)
-    return html`<a class="quiet" href=${incidentLink(incident)}><${Summary} incident=${incident} /></a>`;
+    return html`<a class="quiet" href=${incidentLink(incident)}>
+      <${Summary} incident=${incident} /><${Calming} incident=${incident} score=${stream.score} />
+    </a>`;
   if (waitingRows(stream)) return html`<span class="muted">${waitingRows(stream)}</span>`;
   return (
     stream.state === "warming_up" &&

@@ -16,6 +16,7 @@ import { Loaded, Notice } from "../parts/states.js";
 
 const LEAST_CONTEXT_ROWS = 150;
 const FIRST_CAUSES = 5;
+const MINOR_SHARE = 0.05;
 const RESOLUTIONS = {
   recovered: "Back to normal",
   verdict: "Declared the new normal",
@@ -138,7 +139,9 @@ function Causes({ incident }) {
       "Feature",
       "name",
       ({ feature }) =>
-        html`<a class="row-link" href=${historyLink(incident, feature)} title=${feature}><bdi>${feature}</bdi></a>`,
+        html`<a class="row-link" href=${historyLink(incident, feature)} title=${feature} aria-label=${feature}>
+          <bdi>${format.shortName(feature)}</bdi>
+        </a>`,
     ],
     [
       "Share",
@@ -149,14 +152,17 @@ function Causes({ incident }) {
     [
       "Observed",
       "figure",
-      (cause) => html`<span class="reading"><${Direction} cause=${cause} />${readingsOf(cause)[0]}</span>`,
+      (cause) =>
+        cause.share < MINOR_SHARE && cause !== causes[0]
+          ? readingsOf(cause)[0]
+          : html`<span class="reading"><${Direction} cause=${cause} />${readingsOf(cause)[0]}</span>`,
     ],
     ["Expected", "figure", (cause) => readingsOf(cause)[1]],
   ];
   const toggle = html`<button type="button" onClick=${() => setShowsAll(!showsAll)}>
     ${showsAll ? "Show fewer" : `Show all ${causes.length}`}
   </button>`;
-  return html`<${Panel} title="Causes" hint="By share of the error" tools=${causes.length > FIRST_CAUSES && toggle}>
+  return html`<${Panel} title="Causes" hint="Each at its worst reading" tools=${causes.length > FIRST_CAUSES && toggle}>
     <${Table} name="causes" columns=${columns} items=${showsAll ? causes : causes.slice(0, FIRST_CAUSES)}
       keyOf=${(cause) => cause.feature} />
   <//>`;

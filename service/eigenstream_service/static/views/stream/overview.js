@@ -9,7 +9,7 @@ import { featuresOf, loadHistory } from "../../lib/history.js";
 import { html } from "../../lib/html.js";
 import { useQuery } from "../../lib/query.js";
 import { setParams } from "../../lib/router.js";
-import { incidentLink, lengthOf, spanOf, Summary, toneOf } from "../../parts/incident.js";
+import { Calming, incidentLink, lengthOf, spanOf, Summary, toneOf } from "../../parts/incident.js";
 import { Select } from "../../parts/inputs.js";
 import { Facts, Panel } from "../../parts/layout.js";
 import { Bar, Score } from "../../parts/marks.js";
@@ -52,7 +52,7 @@ export function Overview({ stream, params }) {
           <//>`
       }`;
   };
-  return html`${open.map((incident) => html`<${Alarm} key=${incident.id} incident=${incident} />`)}
+  return html`${open.map((incident) => html`<${Alarm} key=${incident.id} incident=${incident} score=${stream.score} />`)}
     ${stream.state === "warming_up" && html`<${WarmUp} share=${stream.warm_up_progress} />`}
     ${
       stream.rows_accepted
@@ -61,11 +61,12 @@ export function Overview({ stream, params }) {
     }`;
 }
 
-const Alarm = ({ incident }) =>
+const Alarm = ({ incident, score }) =>
   html`<a class="notice alarm ${toneOf(incident)}" href=${incidentLink(incident)}>
     <span>
       <${Summary} incident=${incident} />
-      ${incident.kind !== "silence" && html`<span class="muted"> · for ${lengthOf(incident, now())}</span>`}
+      ${incident.kind !== "silence" && html` <span class="muted unbroken">· for ${lengthOf(incident, now())}</span>`}
+      <${Calming} incident=${incident} score=${score} />
     </span>
     <b class="end">Open the incident</b>
   </a>`;
@@ -95,11 +96,12 @@ function FirstReadings({ page }) {
 function Charts({ stream, history, incidents, preferred }) {
   const { scores, features = [] } = history;
   const axis = useMemo(() => axisOf(scores), [scores]);
-  const feature =
-    preferred.map((name) => features.find((each) => each.name === name)).find(Boolean) ?? features[0];
   const within = incidents.filter(
     (each) => each.last_row >= scores.row[0] && each.first_row <= scores.row.at(-1),
   );
+  const names = [...preferred, within[0]?.causes[0]?.feature];
+  const feature =
+    names.map((name) => features.find((each) => each.name === name)).find(Boolean) ?? features[0];
   const shared = { axis, onZoom: zoomTo };
   const spans = within.map(spanOf);
   return html`<${Panel} title="Score" hint="Incidents are shaded. Drag to zoom.">
