@@ -2,7 +2,7 @@
 
 The machine stays idle, then its CPUs are loaded, then it rests until the alert resolves. Run nothing else meanwhile.
 
-    python -m benchmarks.node_exporter [--idle 10m] [--interval 1s]
+    python -m benchmarks.node_exporter [--idle 10m] [--interval 1s] [--save rows.npz]
 """
 
 import os
@@ -48,18 +48,21 @@ def timed(condition: Callable[[], Any]) -> tuple[Any, str]:
     return None, f"not within {PATIENCE_S} s"
 
 
-def row_figures(api: Api, stream: str, prometheus: Prometheus) -> list[tuple[str, object]]:
-    found, times, missing = api.json(path_of(stream)), [], 0
+def row_figures(api: Api, stream: str, prometheus: Prometheus, save: str | None) -> list[tuple[str, object]]:
+    found, times, rows = api.json(path_of(stream)), [], []
     while len(times) < found["rows_scored"]:
         page = api.json(f"{path_of(stream)}/rows", from_row=len(times), limit=1000)
         times += page["timestamp"]
-        missing += int(np.isnan(np.array(page["rows"], float)).sum())
+        rows += (dict(zip(page["features"], row, strict=True)) for row in page["rows"])
+    values = np.array([[row.get(name) for name in found["features"]] for row in rows], float)
+    if save:
+        np.savez(save, X=values, names=found["features"], t=times)
     return [
         ("Features", len(found["features"])),
         ("Scrapes", len(scrapes := good_scrapes(prometheus, "node", times[-1]))),
         ("Rows", len(times)),
         ("Rows with the time of a scrape", len(set(times) & set(scrapes))),
-        ("Missing readings", missing),
+        ("Missing readings", int(np.isnan(values).sum())),
         ("Late samples", found["samples"]["skipped"].get("late", 0)),
     ]
 
@@ -86,10 +89,13 @@ def alert_figures(api: Api, stream: str, pager: Receiver) -> list[tuple[str, obj
 
 
 @click.command(help=__doc__)
-@click.option("--idle", type=DURATION, default="10m", help="How long before the load, warm-up included.")
+@click.option(
+    "--idle", type=DURATION, default="10m", help="Before the load. Warming up takes about 100 scrapes of it."
+)
 @click.option("--interval", type=DURATION, default="1s", help="Between scrapes.")
 @click.option("--shards", type=click.IntRange(1), default=4, help="Of Prometheus's remote write.")
-def main(idle: float, interval: float, shards: int) -> None:
+@click.option("--save", type=click.Path(dir_okay=False), help="Keep the rows in this .npz file.")
+def main(idle: float, interval: float, shards: int, save: str | None) -> None:
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         pager = stack.enter_context(Receiver())
@@ -104,7 +110,7 @@ def main(idle: float, interval: float, shards: int) -> None:
         wait_for_stream(service.api, stream, lambda found: found["state"] != "warming_up")
         # Rows are read last, as the reading would show on the machine.
         alerts = alert_figures(service.api, stream, pager)
-        figures = [*row_figures(service.api, stream, prometheus), *alerts]
+        figures = [*row_figures(service.api, stream, prometheus, save), *alerts]
     print_table(
         f"{idle:g} s idle, a scrape every {interval:g} s, {shards} shards", ["Figure", "Value"], figures
     )
