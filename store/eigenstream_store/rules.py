@@ -9,7 +9,6 @@ import msgspec
 from eigenstream_store import keys
 from eigenstream_store.connection import Connection, as_dict
 from eigenstream_store.errors import ConflictError
-from eigenstream_store.node import Argument
 from eigenstream_store.settings import SnapshotReference
 
 MAX_RULES = 256
@@ -36,17 +35,12 @@ class Rules:
 
     async def put(self, name: str, rule: Rule, start: bytes | None = None) -> None:
         """`start` is the file that the rule's `start_from` names. A copy is kept, as its stream may go."""
-        if len((await self.all()).keys() | {name}) > MAX_RULES:
+        copy = () if start is None else (_field(rule.settings["start_from"]), start)
+        if not await self._define(name, msgspec.json.encode(rule), *copy):
             raise ConflictError(f"The limit is {MAX_RULES} rules. Delete one first.")
-        if start is not None:
-            await self._write("HSET", _STARTS, _field(rule.settings["start_from"]), start)
-        await self._write("HSET", _KEY, name, msgspec.json.encode(rule))
-        await self._drop_unused_starts()
 
     async def delete(self, name: str) -> bool:
-        existed = await self._write("HDEL", _KEY, name)
-        await self._drop_unused_starts()
-        return bool(existed)
+        return await self._define(name, b"")
 
     async def start(self, reference: SnapshotReference) -> bytes | None:
         """A rule's copy of this snapshot."""
@@ -55,15 +49,10 @@ class Rules:
         )
         return file
 
-    async def _drop_unused_starts(self) -> None:
-        stored = await self._connection.command(keys.HOME, "HKEYS", _STARTS)
-        references = (rule.settings.get("start_from") for rule in (await self.all()).values())
-        if unused := set(stored) - {_field(each) for each in references if each}:
-            await self._write("HDEL", _STARTS, *unused)
-
-    async def _write(self, *command: Argument) -> Any:
-        return await self._connection.command(keys.HOME, *command, durable=True)
+    async def _define(self, name: str, document: bytes, *copy: bytes) -> bool:
+        return bool(await self._connection.script("define_rule", keys.HOME, name, document, MAX_RULES, *copy))
 
 
 def _field(reference: Mapping[str, Any]) -> bytes:
+    """`lua/define_rule.lua` builds the same."""
     return f"{reference['version']}:{reference['stream']}".encode()
