@@ -94,6 +94,7 @@ def send(client: Client, recording: Recording, deliveries: list[Delivery], overl
                     batch.values,
                     features=batch.features,
                     timestamps=batch.timestamps,
+                    history=not recording.timed,
                     idempotency_key=None if overlap == "send" else _key(batch, row),
                 )
                 delivery.end_row = receipt.first_row + receipt.accepted

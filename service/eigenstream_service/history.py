@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigenstream.batch import Batch
+from eigenstream.detection.results import Reason
 from eigenstream.detection.snapshot import Snapshot
 from eigenstream.limits import MAX_CELLS
 from eigenstream_service.ranges import RowRange, peaks
@@ -77,6 +78,13 @@ async def read_rows(
         wanted.first_row(span.first_row, rows_accepted)  # it may have expired meanwhile
     is_wanted = wanted.covers(span.timestamps) & (np.arange(span.first_row, span.end_row) >= first_row)
     return Page(span, np.flatnonzero(is_wanted), max(first_row, span.end_row))
+
+
+async def paused_rows(store: Store, stream: str, span: Span) -> NDArray[np.intp]:
+    """The places in `span` at which the machine was off, settling or under maintenance."""
+    table = await store.scores.read(stream, span.first_row, span.end_row)
+    is_paused = np.isin(table.scores.reason, [Reason.INACTIVE, Reason.MAINTENANCE])
+    return np.asarray(table.rows[is_paused] - span.first_row, np.intp)
 
 
 async def _first_in_time(store: Store, stream: str, wanted: RowRange, first_row: int, end_row: int) -> int:

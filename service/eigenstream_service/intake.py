@@ -42,8 +42,10 @@ def refusals_counted(service: Service) -> Iterator[Refusal]:
         raise
 
 
-async def accept(service: Service, stream: str, batch: Batch, key: str | None) -> Receipt:
-    return await service.catalog.append(stream, list(row_entries(batch)), key)
+async def accept(
+    service: Service, stream: str, batch: Batch, key: str | None, history: bool = False
+) -> Receipt:
+    return await service.catalog.append(stream, list(row_entries(batch, history)), key)
 
 
 async def accept_many(

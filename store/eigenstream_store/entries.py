@@ -25,7 +25,8 @@ Kind = Literal[
 CELLS_PER_ENTRY = 49_152
 MIN_ROWS_PER_ENTRY = 64
 
-_TRAILER = struct.Struct("<II?")  # rows, features, whether there are timestamps
+_TRAILER = struct.Struct("<IIB")  # rows, features, flags
+_TIMED, _HISTORY = 1, 2
 
 
 class NewEntry(NamedTuple):
@@ -52,15 +53,22 @@ class Entry:
     def id(self) -> str:
         return f"{self.end_row}-{self.sequence}"
 
+    @property
+    def history(self) -> range:
+        """Its rows, if their sender said that they are old."""
+        rows, _, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
+        return range(self.end_row - rows, self.end_row) if flags & _HISTORY else range(0)
+
     def batch(self) -> Batch:
-        rows, width, timed = _TRAILER.unpack(self.data[-_TRAILER.size :])
+        rows, width, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
+        timed = bool(flags & _TIMED)
         numbers = np.frombuffer(self.data, "<f8", rows * (width + timed))
         features = _decode_features(self.data[numbers.nbytes : -_TRAILER.size])
         values = numbers[: rows * width].reshape(rows, width)
         return Batch(features, values, numbers[rows * width :] if timed else None)
 
 
-def row_entries(batch: Batch) -> Iterator[NewEntry]:
+def row_entries(batch: Batch, history: bool = False) -> Iterator[NewEntry]:
     """Pack a batch as float64 readings, then timestamps, then feature names."""
     width = len(batch.features)
     step = max(MIN_ROWS_PER_ENTRY, CELLS_PER_ENTRY // max(width, 1))
@@ -69,7 +77,7 @@ def row_entries(batch: Batch) -> Iterator[NewEntry]:
         part = batch[start : start + step]
         arrays = [part.values] if part.timestamps is None else [part.values, part.timestamps]
         numbers = [np.ascontiguousarray(array, "<f8").data for array in arrays]
-        trailer = _TRAILER.pack(len(part), width, part.timestamps is not None)
+        trailer = _TRAILER.pack(len(part), width, _TIMED * (part.timestamps is not None) | _HISTORY * history)
         yield NewEntry("rows", b"".join([*numbers, names, trailer]), len(part))
 
 

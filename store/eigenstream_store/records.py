@@ -30,6 +30,7 @@ class IncidentRecord(Struct, kw_only=True):
     resolved_at: float | None = None
     resolution: str | None = None
     verdict: Verdict | None = None
+    history: bool = False  # its last anomalous row was sent as old data
     labels: dict[str, str] = field(default_factory=dict)
 
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks import healthy
 from eigenstream import Batch, Detector, InputError
 from tests.support.readings import START, run, sensors, with_column
+from tests.support.shapes import waves
 
 DAY = 1440
 
@@ -22,6 +24,7 @@ def test_a_fault_opens_and_resolves_one_explained_incident():
     assert incident.started_at == batch.timestamps[incident.first_row]
     cause = incident.causes[0]
     assert cause.feature == "s3"
+    assert cause.share > 0.75  # its neighbours only look wrong beside it
     assert cause.observed in batch.values[1000:1100, 3]
     assert cause.observed - cause.expected == pytest.approx(8, abs=1)
 
@@ -144,10 +147,12 @@ def test_the_autoencoder_finds_a_fault_off_a_curve():
     random, rows = np.random.default_rng(0), 6200
     load = random.uniform(-1.5, 1.5, rows)
     values = np.column_stack([load, 2 * load, load**2, -load]) + random.normal(0, 0.02, (rows, 4))
-    values[6000:, 2] = random.permutation(values[6000:, 2])
+    values[6000:, 2] = 2.25 - values[6000:, 2]  # still within its range, and as uncorrelated
     batch = Batch(("speed", "flow", "power", "slack"), values)
     assert not run(Detector(use_autoencoder=False), batch).incidents
-    assert run(Detector(), batch).blamed == ["power"]
+    (incident,) = run(Detector(), batch).incidents
+    cause, row = incident.causes[0], values[:, 2].tolist().index(incident.causes[0].observed)
+    assert (cause.feature, cause.expected) == ("power", pytest.approx(load[row] ** 2, abs=0.4))
 
 
 @pytest.mark.parametrize(
@@ -182,6 +187,29 @@ def test_a_daily_burst_stops_paging_but_not_at_another_time():
     starts = [(incident.started_at - START) // 3600 for incident in run(Detector(), batch).incidents]
     assert starts[0] == 14
     assert [start for start in starts if start > 4 * 24] == [7 * 24 + 3]
+
+
+def test_a_daily_burst_does_not_excuse_other_features():
+    batch = sensors(288 * 7, period=300)
+    hours = (batch.timestamps - START) / 3600
+    batch.values[(hours % 24 >= 14) & (hours % 24 < 14.8), 2] += 12
+    batch = with_column(batch, "disk", np.random.default_rng(1).normal(size=len(batch)))
+    batch.values[(hours >= 6 * 24 + 14) & (hours < 6 * 24 + 14.8), -1] += 20
+    late = [each for each in run(Detector(), batch).incidents if each.started_at > START + 4 * 86_400]
+    assert [each.causes[0].feature for each in late] == ["disk"]
+
+
+def test_a_changed_waveform_pages_with_the_convolutional_autoencoder():
+    batch = Batch(("a", "b"), np.concatenate([waves(5000), waves(300, period=20, seed=1)]))
+    assert not run(Detector(), batch).incidents
+    (incident,) = run(Detector(models={"conv_autoencoder": {}}), batch).incidents
+    assert 5000 <= incident.first_row < 5100
+
+
+@pytest.mark.parametrize("kind", healthy.KINDS)
+@pytest.mark.parametrize("features", [2, 8])
+def test_healthy_streams_page_nobody(kind, features):
+    assert not run(Detector(), healthy.simulate(kind, 8000, features, seed=7)).incidents
 
 
 def test_a_mode_that_is_often_seen_stops_paging():

@@ -13,8 +13,10 @@ def test_missing_readings_are_estimated_and_page_nobody():
     batch.values[1000:1300, 2] = np.nan
     assert not run(detector, batch).incidents
     snapshot, rows = detector.snapshot(), slice(1000, 1300)
-    assert np.abs(snapshot.explain(batch[rows]).expected[:, 2] - whole[rows, 2]).mean() < 0.25
-    assert np.abs(snapshot.transform(batch[rows]) - snapshot.transform(whole[rows])).mean() < 0.1
+    expected = snapshot.explain(batch[rows]).expected[:, snapshot.features.index("s2")]
+    assert np.abs(expected - whole[rows, 2]).mean() < 0.12
+    complete = Batch(batch.features, whole[rows])
+    assert np.abs(snapshot.transform(batch[rows]) - snapshot.transform(complete)).mean() < 0.1
 
 
 def test_features_come_and_go_without_a_reset_or_a_page():
@@ -110,9 +112,19 @@ def test_one_wild_reading_does_not_bend_the_model(row):
     batch, clean, hit = sensors(700), Detector(n_components=2), Detector(n_components=2)
     run(clean, batch)
     batch.values[row, 3] = 1e300
-    assert not run(hit, batch).incidents
+    assert [(each.first_row, each.last_row) for each in run(hit, batch).incidents] == [(row, row)] * (
+        row > 96
+    )
     np.testing.assert_allclose(hit.snapshot().scale, clean.snapshot().scale, rtol=0.05)
     assert hit.snapshot().drift_from(clean.snapshot().components, batch.features) < 2
+
+
+def test_one_reading_pages_only_if_it_is_far_beyond_the_streams_own_spikes():
+    batch = sensors(3000)
+    batch.values[2800, 3] += 60
+    assert run(Detector(), batch).blamed == ["s3"]
+    batch.values[200:2700:100, 5] += 50
+    assert not [each for each in run(Detector(), batch).incidents if each.first_row > 1000]
 
 
 def test_a_stuck_sensor_is_noticed():

@@ -60,6 +60,17 @@ def test_the_explanation_points_at_the_broken_sensor(api):
     assert page["observed"][worst][0] - page["expected"][worst][0] > 4
 
 
+def test_the_explanation_blames_nothing_while_a_machine_is_off(api):
+    values, path = with_fault(1000, 900, 940), path_of("history-off")
+    values[600:700] = 0
+    api.put(path, json={"active_when": {"feature": "speed", "min": 1}}).raise_for_status()
+    api.feed("history-off", values, FEATURES)
+
+    assert api.json(f"{path}/explanation", points=10, top=1)["features"] == ["temperature"]
+    off = api.json(f"{path}/explanation", from_row=650, limit=1, feature="speed")
+    assert (off["observed"], off["expected"], off["errors"]) == ([[0]], [[None]], [[None]])
+
+
 def test_codes_are_the_rows_through_the_components(api):
     model, page = api.json(f"{PATH}/components"), api.json(f"{PATH}/codes", from_row=100, limit=50)
 

@@ -17,6 +17,7 @@ class Casebook:
     def __init__(self, status: Status, changes: Changes, labels: dict[str, str], now: float) -> None:
         self.labels = labels
         self.begun_or_ended: dict[str, IncidentRecord] = {}
+        self.history: list[range] = []  # this turn's rows that were sent as old data
         self._status = status
         self._changes = changes
         self._now = now
@@ -129,5 +130,8 @@ class Casebook:
             else None,
             resolution=incident.resolution,
             verdict=incident.verdict,
+            history=known.history
+            if known and known.last_row == incident.last_row
+            else any(incident.last_row in rows for rows in self.history),
             labels=known.labels if known else self.labels,  # an alert is known by its labels
         )

@@ -47,6 +47,7 @@ class Turn:
 
     def _apply(self, model: Model, failed: Container[int] | None) -> None:
         self.casebook.drop_all_but(model.detector.open_incidents)
+        self.casebook.history = [entry.history for entry in self.work.entries if entry.kind == "rows"]
         packed = []
         for entries, span in steps(self.work.entries, join=failed is None):
             try:

@@ -47,18 +47,22 @@ class Client(Connection):
         features: Sequence[str] | None = None,
         timestamps: Any = None,
         wait: bool = False,
+        history: bool = False,
         idempotency_key: str | None = None,
     ) -> replies.Receipt:
         """Store a dict of readings, a list of them, an array or a DataFrame. No retry stores a row twice.
 
         `features` names the columns of an array. With `wait`, the receipt has the rows' scores. A table past the
-        limits on a batch goes as several, and if one of those is refused the earlier ones stay.
+        limits on a batch goes as several, and if one of those is refused the earlier ones stay. Incidents in
+        `history` page nobody; rows with old timestamps do not need it.
         """
         key, path = idempotency_key or uuid.uuid4().hex, _path(stream, "/rows")
         receipts: list[replies.Receipt] = []
         for body, media_type in Table.of(rows, features, timestamps).bodies():
             part = f"/{len(receipts)}" if receipts else ""
-            response = self._store(path, body, media_type, key, part, wait=wait or None)
+            response = self._store(
+                path, body, media_type, key, part, wait=wait or None, history=history or None
+            )
             receipts.append(self._transport.decode(response.content, replies.Receipt))
             if response.status_code == 200:
                 receipts[-1].scores = self._transport.decode(response.content, replies.Scores)

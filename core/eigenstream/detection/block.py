@@ -42,7 +42,7 @@ class Block(Part):
 
     def __init__(self, width: int) -> None:
         self.values = np.zeros((0, width))
-        self.errors = np.zeros((0, width), np.float16)
+        self.errors = np.zeros((0, 2, width), np.float16)
         self.stamps = np.zeros(0)
         self.measures = np.zeros((0, 2), np.float32)
         self.marks = np.zeros((0, 3), bool)

@@ -7,8 +7,7 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
-from eigenstream.detection.errors import MEAN, TYPICAL, beyond, excuse
-from eigenstream.detection.exact import add_rows
+from eigenstream.detection.errors import KNEE, MEAN, TYPICAL, beyond, excuse, undisturbed
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.results import Cause, Incident, Resolution
@@ -16,6 +15,8 @@ from eigenstream.detection.results import Cause, Incident, Resolution
 RELEASE = 0.7  # an incident goes on while its score is above this
 MOST_CAUSES = 32
 _LEAST_SHARE = 0.0005
+_CULPRIT_SHARE = 0.2  # of the highest blame
+_DOUBTED_ERROR = 0.25
 
 
 @dataclass
@@ -42,9 +43,16 @@ class Scored:
         """Observed and expected."""
         slots = self.normal.rhythm.slots(self.times.stamps)
         usual = 0.0 if slots is None else self.normal.rhythm.level[slots]
-        errors = np.maximum(self.errors, self.smoothed)
-        expected = self.normal.expect(self.values, errors, usual, self.position)
+        doubted = undisturbed(np.maximum(self.errors, self.smoothed)) >= _DOUBTED_ERROR
+        expected = self.normal.expect(self.values, doubted, usual, self.position)
         return np.array([np.where(np.isnan(self.values), expected, self.values), expected])
+
+    @cached_property
+    def blamable(self) -> Floats:
+        """Each reading's error, less what is owed to a broken neighbour, which leaves it near its expected value."""
+        squares = np.square(((self.readings[0] - self.readings[1]) / self.normal.slack).clip(-1e4, 1e4))
+        own: Floats = self.smoothed[:, MEAN] * squares / (squares + KNEE**2)
+        return np.maximum(undisturbed(self.smoothed), own)
 
 
 class Case(Part):
@@ -61,6 +69,7 @@ class Case(Part):
         self.readings = np.zeros((2, width))  # observed and expected, where they were farthest apart
         self.disowned = np.zeros(width, bool)  # the features that belong to other incidents
         self.base = np.zeros((2, width), np.float32)  # the errors that earlier incidents had already brought
+        self.is_echo = False  # whether its rows look wrong only beside the features of other incidents
 
     def begin(self, number: int, rows: Scored, at: int) -> None:
         self.number, self.first_row = number, int(rows.numbers[at])
@@ -71,10 +80,17 @@ class Case(Part):
     def stands_alone(self) -> bool:
         return not self.disowned.any() and not self.base.any()
 
+    @property
+    def culprits(self) -> Flags:
+        culprits: Flags = self.blame > _CULPRIT_SHARE * self.blame.max()
+        return culprits
+
     def own(self, errors: Singles) -> Singles:
         """The errors that this incident answers for."""
         if self.stands_alone:
             return errors
+        if self.is_echo:
+            errors = np.maximum(undisturbed(errors)[:, None], excuse(errors))
         return np.where(self.disowned, excuse(errors), np.maximum(beyond(errors, self.base), excuse(errors)))
 
     def follow(self, rows: Scored, span: slice, scores: Floats) -> bool:
@@ -85,8 +101,8 @@ class Case(Part):
             return False
         self.last_row = int(rows.numbers[anomalous[-1]])
         self.last_anomalous_at = float(rows.times.stamps[anomalous[-1]])
-        errors = self.own(rows.smoothed[anomalous])
-        self.blame = add_rows(self.blame, np.square(np.maximum(errors - TYPICAL, 0)[:, MEAN]))
+        errors = np.minimum(self.own(rows.smoothed[anomalous])[:, MEAN], rows.blamable[anomalous])
+        self.blame = np.maximum(self.blame, np.square(np.maximum(errors.max(axis=0) - TYPICAL[MEAN], 0)))
         if scores.max() > self.peak_score:
             peak = span.start + int(scores.argmax())
             self.peak_row, self.peak_score = int(rows.numbers[peak]), float(scores.max())

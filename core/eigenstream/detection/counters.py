@@ -1,7 +1,7 @@
 """Turns cumulative counters into rates, and recognises them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -72,13 +72,14 @@ class Counters(Part):
         return np.asarray(found, bool)
 
     @classmethod
-    def meet(cls, features: Sequence[str], values: Floats, settings: Settings) -> "Counters":
-        """Judge new features by their first readings. One named like a counter is one if it never fell."""
+    def meet(
+        cls, features: Sequence[str], values: Floats, known: Collection[str], settings: Settings
+    ) -> "Counters":
+        """Judge new features by their first readings. One `known` or named as a counter is one if it never fell."""
         counters = cls(len(features))
         counters.watch(values)
-        named = np.array(
-            [bool(_COUNTER_NAME.search(feature)) or is_known_counter(feature) for feature in features], bool
-        )
+        known = {*known, *filter(_COUNTER_NAME.search, features), *filter(is_known_counter, features)}
+        named = np.array([feature in known for feature in features], bool)
         counters.is_counter = named & (counters.tally[1] == 0)
         counters.is_counter = counters.recognise(features, settings)
         counters.tally = np.where(counters.is_counter, 0.0, counters.tally)  # `convert` counts these

@@ -52,6 +52,7 @@ class Detector:
         """Grows whenever a new snapshot would differ."""
         self._gate, self._clock, self._incidents = Gate(), Clock(), Incidents()
         self._baseline: Baseline | None = None
+        self._found_counters: list[str] = []  # taken out of the model, to come back as rates
         self._start(None, 0)
 
     def _start(self, pipeline: Pipeline | None, rows_taken: int) -> None:
@@ -186,7 +187,7 @@ class Detector:
     def _adopt(self, pipeline: Pipeline, case: Case, resolution: Resolution, stamp: float) -> None:
         self._learn(pipeline, pipeline.take_block())  # its rows belong to the model as it was
         lasts = pipeline.position - case.held_position <= TILE
-        pipeline.adopt(self._incidents.episode.sample, ~case.disowned, lasts=lasts)
+        pipeline.adopt(self._incidents.episode, ~case.disowned, lasts=lasts)
         self._incidents.resolve(case, self.features, resolution, stamp)
         self.revision += 1
 
@@ -197,7 +198,8 @@ class Detector:
         block = pipeline.take_block()
         self._clock.learn(block.stamps)
         if self._baseline is not None:
-            healthy = block.marks[:, Block.HEALTHY]
+            # A fault is no drift, but a repair, which is sudden too, must end one.
+            healthy = block.marks[:, Block.HEALTHY] | (self._baseline.case is not None)
             rows = Batch(self.features, block.values[healthy], block.stamps[healthy])
             self._baseline.review(rows, last_row, self.settings.sensitivity, self._incidents)
         self._learn(pipeline, block)
@@ -210,7 +212,7 @@ class Detector:
             self._rows_taken = 0
             return
         first = self._newcomers.take(min(_FOUNDER_READINGS, counts.max()), MAX_FEATURES)
-        self._pipeline, self._layout = Pipeline.found(first, self.settings), None
+        self._pipeline, self._layout = Pipeline.found(first, self._found_counters, self.settings), None
         self.revision += 1
 
     def _learn(self, pipeline: Pipeline, block: Block) -> None:
@@ -228,10 +230,12 @@ class Detector:
         if kept.all() and not len(self._newcomers):
             return
         arriving = self._newcomers.take(_NEWCOMER_READINGS, MAX_FEATURES - int(kept.sum()))
+        if not kept.all():
+            self._found_counters = pipeline.counter_names(self._found_counters)
         if not kept.any():
             self._restart(None, 0)
         elif arriving.features or not kept.all():
-            self._incidents.select(pipeline.rearrange(kept, arriving), self.features)
+            self._incidents.select(pipeline.rearrange(kept, arriving, self._found_counters), self.features)
             self._layout, self.revision = None, self.revision + 1
 
     def skip(self, rows: int) -> None:
@@ -311,6 +315,7 @@ class Detector:
         """The whole state. `from_checkpoint` goes on from it exactly."""
         state: State = {name: getattr(self, name) for name in _COUNTS}
         state["settings"] = self.settings.model_dump(mode="json", exclude_defaults=True)
+        state["found_counters"] = self._found_counters
         for name in ("gate", "clock", "newcomers", "incidents", "pipeline", "baseline"):
             part = getattr(self, f"_{name}")
             state[name] = None if part is None else part.get_state()
@@ -331,7 +336,7 @@ class Detector:
         for name in _COUNTS:
             setattr(self, name, int(state[name]))
         self._gate, self._clock = Gate.from_state(state["gate"], 0), Clock.from_state(state["clock"], 0)
-        self._newcomers = Newcomers(**state["newcomers"])
+        self._newcomers, self._found_counters = Newcomers(**state["newcomers"]), list(state["found_counters"])
         self._pipeline = state["pipeline"] and Pipeline.from_state(state["pipeline"], self.settings)
         self._baseline = state["baseline"] and Baseline.from_state(state["baseline"])
         self._incidents = Incidents.from_state(state["incidents"], len(self.features))

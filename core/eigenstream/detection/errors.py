@@ -9,8 +9,9 @@ from eigenstream.detection.part import Singles
 from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED
 
 MEAN, WORST = 0, 1
-TYPICAL = np.array([[0.08], [0.16]], np.float32)
+TYPICAL = np.array([[0.035], [0.16]], np.float32)
 KNEE = 3.0  # errors are squares up to about this many standard deviations, and logarithms beyond
+_FAINT = np.float32(0.3)  # correlated features stray a little all at once, so errors under this count less
 _WEIGHTS = np.array([[2], [1], [1], [2], [2], [2]], np.float32) / 10
 _ROW_WEIGHTS = _WEIGHTS[:ROW_VIEWS] / _WEIGHTS[:ROW_VIEWS].sum()
 
@@ -23,13 +24,14 @@ def errors_of(spreads: Singles) -> Singles:
     np.log(by_view, out=by_view)
     errors = np.empty((len(spreads), 2, spreads.shape[2]), np.float32)
     by_view[:, :ROW_VIEWS].max(axis=1, out=errors[:, WORST])
+    by_view *= by_view / (by_view + _FAINT)
     by_view *= _ROW_WEIGHTS if spreads.shape[1] == ROW_VIEWS else _WEIGHTS
     by_view.sum(axis=1, out=errors[:, MEAN])
     np.maximum(errors[:, WORST], errors[:, MEAN], out=errors[:, WORST])
     return errors
 
 
-def own(errors: Singles) -> Singles:
+def undisturbed(errors: Singles) -> Singles:
     """Roughly each reading's error in the views that no other reading can disturb."""
     rest: Singles = errors[:, MEAN] - _WEIGHTS[STANDARDISED].sum() * errors[:, WORST]
     return rest

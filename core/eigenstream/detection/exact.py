@@ -27,6 +27,14 @@ def tiled(function: Callable[[Array], Array], rows: Array, position: int) -> Arr
     return function(rows.reshape(-1, TILE, width)).reshape(len(rows), -1)[start : start + count]
 
 
+def windowed(function: Callable[[Array], Array], series: Array, count: int, position: int) -> Array:
+    """The same for the last `count` rows of a series, and a function that also reads the rows before them."""
+    start, lead = position % TILE, len(series) - count
+    padded = np.pad(series, ((start, -(start + count) % TILE), (0, 0)))
+    tiles = [function(padded[at : at + lead + TILE])[lead:] for at in range(0, start + count, TILE)]
+    return np.concatenate(tiles)[start : start + count]
+
+
 def smooth(rows: Array, rate: float, carry: Array, *, lagged: bool = False) -> tuple[Array, Array]:
     """Exponential moving averages down the rows, and the next `carry`. `lagged` leaves each row itself out."""
     gain, feedback = np.array([[0, rate] if lagged else [rate, 0], [1, rate - 1]], rows.dtype)

@@ -1,4 +1,4 @@
-"""How often each feature is read, and how often it moves."""
+"""How often each feature is read, how often it moves, and how far it strays."""
 
 import numpy as np
 
@@ -10,7 +10,10 @@ _CONSTANT_SHARE = 0.01  # of a constant's value, which counts as one standard de
 _ZERO_SCALE = 0.1  # the same for a feature that has only ever been 0, so that 1 is far
 _SMALLEST = 1e-100
 _STUCK_MARGIN = 5
-_LEAST_STUCK_ROWS = 20
+_LEAST_STUCK_READINGS = 20
+_WILD_MARGIN = 4.0  # times the farthest reading so far
+_USUAL_REACH = 4.5  # standard deviations
+_SPREADS_IN_REACH = 60.0
 _LIVELY = 0.2  # the share of readings that differ from the one before
 
 
@@ -19,7 +22,8 @@ class Habits(Part):
         self.rows = np.zeros(width)
         self.readings = np.zeros(width)
         self.moves = np.zeros(width)
-        self.longest_rest = np.zeros(width)  # rows for which a reading has stayed the same
+        self.longest_rest = np.zeros(width)  # equal readings in a row
+        self.reach = np.zeros(width)  # the farthest deviation from the mean
 
     def learn(self, values: Floats, decay: float) -> None:
         present = ~np.isnan(values)
@@ -46,9 +50,24 @@ class Habits(Part):
         return np.where(always_zero, _ZERO_SCALE, np.maximum(least, 1e-15 * np.abs(mean) + _SMALLEST))
 
     def stuck_after(self) -> Floats:
-        """The rows at one reading after which each feature counts as stuck."""
-        rows = np.maximum(_STUCK_MARGIN * self.longest_rest, _LEAST_STUCK_ROWS / self.presence)
+        """The equal readings after which each feature counts as stuck."""
+        rows = np.maximum(_STUCK_MARGIN * self.longest_rest, _LEAST_STUCK_READINGS)
         return np.where(self._liveliness > _LIVELY, rows, np.inf)
+
+    def wild_beyond(self, scale: Floats) -> Floats:
+        """The deviations past which one reading is enough. A stream that has had spikes needs more."""
+        lively = self._liveliness > _LIVELY
+        farthest = np.max(self.reach / scale, initial=_USUAL_REACH, where=lively)
+        return np.where(lively, _WILD_MARGIN * farthest * scale, np.inf)
+
+    def least_spread(self, scale: Floats) -> Floats:
+        """A feature that often spikes is not alarming for a move that is tiny beside its spikes."""
+        return (self.reach - _USUAL_REACH * scale) / _SPREADS_IN_REACH
+
+    def note_reach(self, deviations: Floats, scale: Floats, decay: float) -> None:
+        """It at most doubles in a block, so only spikes that recur count in full."""
+        most = 2 * np.maximum(self.reach, _USUAL_REACH * scale)
+        self.reach = np.fmax(decay * self.reach, np.minimum(deviations, most))
 
     def note_rests(self, rests: Floats, decay: float) -> None:
         self.longest_rest = np.maximum(decay * self.longest_rest, rests)

@@ -9,7 +9,7 @@ from eigenstream.detection.part import Flags, Part, Singles
 
 TREND_RATE = 0.05
 SMOOTHING = 0.2, 0.07  # of the mean errors, and of the worst, which single features often send up
-FIRST_SHARE = 0.2  # of an error that the row before did not have
+FIRST_SHARE = 0.3  # of an error that the row before did not have
 _SETTLING_ROWS = 64  # in which a trend forgets a break
 _HELD_ROWS = 8
 
@@ -26,6 +26,7 @@ class History(Part):
         self.rest = np.zeros(width, np.int32)
         self.longest_rest = np.zeros(width, np.int32)
         self.absence = np.zeros(width, np.int32)
+        self.tail = np.zeros((0, width))  # the latest rows, if a model looks at windows
         self.error, self.counted, self.smoothed = np.zeros((3, 2, width), np.float32)
 
     def steps(self, deviations: Floats, present: Flags | None) -> tuple[Floats, Floats]:
@@ -33,6 +34,13 @@ class History(Part):
         held = hold(deviations, present, self.last)
         self.last = held[-1].copy()
         return held[1:] - held[:-1], held[1:]
+
+    def after_tail(self, rows: Floats, count: int) -> Floats:
+        """The rows, after so many before them. The earliest that is known stands for any that are not."""
+        series = np.concatenate([self.tail[-count:], rows])
+        series = np.pad(series, ((count + len(rows) - len(series), 0), (0, 0)), "edge")
+        self.tail = series[-count:].copy()
+        return series
 
     def trends(self, deviations: Floats) -> Floats:
         trends, self.trend = trends_before(deviations, self.trend)
@@ -54,9 +62,8 @@ class History(Part):
         self.counted = np.where(features, excuse(self.counted), self.counted)
         self.unsettled = np.where(features, np.int32(_SETTLING_ROWS), self.unsettled)
 
-    def broken(self, gaps: Flags, offsets: Floats | None) -> Flags | None:
-        """The cells, if any, that come too soon after a gap or a change of mode for their past to count."""
-        breaks = gaps[:, None]
+    def broken(self, breaks: Flags, offsets: Floats | None) -> Flags | None:
+        """The cells, if any, that come too soon after a break or a change of mode for their past to count."""
         if offsets is not None:
             held = hold(offsets, None, self.offset)
             breaks, self.offset = breaks | (held[1:] != held[:-1]), offsets[-1].copy()
@@ -67,9 +74,9 @@ class History(Part):
         return since < _SETTLING_ROWS
 
     def rests(self, readings: Floats, present: Flags | None) -> np.ndarray:
-        """For how many rows each reading has been the same."""
+        """For how many readings each feature has been the same."""
         held = hold(readings, present, self.reading)
-        rests = _rows_since(held[1:] != held[:-1], self.rest)
+        rests = _rows_since(held[1:] != held[:-1], self.rest, present)
         self.reading, self.rest = held[-1].copy(), rests[-1].copy()
         self.longest_rest = np.maximum(self.longest_rest, rests.max(axis=0))
         return rests
@@ -109,9 +116,15 @@ def trends_before(rows: Array, trend: Array) -> tuple[Array, Array]:
     return smooth(rows, TREND_RATE, trend, lagged=True)
 
 
-def _rows_since(flags: Flags, earlier: np.ndarray) -> np.ndarray:
-    """For each cell, the rows since the latest flagged one, given that count for the row before the first."""
-    counts = np.arange(1, len(flags) + 1, dtype=np.int32)[:, None]
+def _rows_since(flags: Flags, earlier: np.ndarray, counted: Flags | None = None) -> np.ndarray:
+    """For each cell, the rows since the latest flagged one, given that count for the row before the first.
+
+    With `counted`, only those cells are rows.
+    """
+    if counted is None:
+        counts = np.arange(1, len(flags) + 1, dtype=np.int32)[:, None]
+    else:
+        counts = counted.cumsum(axis=0, dtype=np.int32)
     since: np.ndarray = counts - np.maximum.accumulate(np.where(flags, counts, -earlier), axis=0)
     np.minimum(since, 2**30, out=since)
     return since

@@ -6,19 +6,21 @@ import numpy as np
 
 from eigenstream.detection.block import SAMPLE_ROWS, Stay
 from eigenstream.detection.cases import RELEASE, Case, Scored
-from eigenstream.detection.errors import TYPICAL, WORST, distance
+from eigenstream.detection.errors import MEAN, TYPICAL, WORST, distance, excuse, undisturbed
 from eigenstream.detection.exact import TILE
+from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags, Part
 from eigenstream.detection.results import Incident, Resolution
+from eigenstream.detection.scoring import row_errors
 from eigenstream.formats.state import State
 from eigenstream.models.arrays import Indices
 
-QUIET_ROWS = 112
+QUIET_ROWS = 96
 SETTLING_ROWS = 64  # for which a fault must have stopped spreading, before more counts as another
 NOVELTY = 1.1
 _GROWTH, _NOTABLE = 0.4, 1.0  # errors
 _MOST_OPEN = 8
-_LONGEST_BURST_SECONDS = 3 * 3600
+_LONGEST_BURST_SECONDS = 20 * 3600
 
 
 class Episode(Part):
@@ -27,9 +29,9 @@ class Episode(Part):
     def __init__(self, width: int) -> None:
         self.spread_at = 0  # the position at which the fault last grew or reached another feature
         self.sample = np.zeros((0, width))  # the latest rows that were faulty
-        self.peaks = np.zeros(
-            (3, 2, width), np.float32
-        )  # errors since the last review, in the one before, earlier
+        self.trail = np.zeros((0, width))  # one of those from each of the latest reviews
+        # The highest errors since the last review, in the one before, and earlier.
+        self.peaks = np.zeros((3, 2, width), np.float32)
 
 
 class Incidents:
@@ -91,6 +93,9 @@ class Incidents:
         position, ended = rows.position + at, []
         if position - self.episode.spread_at >= SETTLING_ROWS and len(self.open) < _MOST_OPEN:
             self._look_for_another(rows, at)
+        self.episode.trail = np.concatenate([self.episode.trail, self.episode.sample[-1:]])[-SAMPLE_ROWS:]
+        for case in self.open:
+            case.is_echo = len(self.open) > 1 and self._is_echo(case, rows.normal)
         latest, before, earlier = self.episode.peaks
         if (before[WORST] > np.maximum(earlier[WORST] + _GROWTH, _NOTABLE)).any():
             self.episode.spread_at = position - TILE
@@ -101,15 +106,27 @@ class Incidents:
             self.resolve(case, rows.normal.features, "recovered", float(rows.times.stamps[at]))
         return ended
 
+    def _is_echo(self, case: Case, normal: Normal) -> bool:
+        """A broken reading makes its neighbours look wrong, and would keep their incident from ending."""
+        hidden = np.any([other.culprits for other in self.open if other is not case], axis=0)
+        if not len(rows := np.where(hidden & case.disowned, np.nan, self.episode.sample[-TILE:])):
+            return False
+        errors = row_errors(normal, rows)[0].mean(axis=0, keepdims=True)
+        return bool(normal.score(np.where(case.disowned, excuse(errors), errors))[0] < RELEASE)
+
     def _look_for_another(self, rows: Scored, at: int) -> None:
         """Open another incident if features that were no part of the fault so far would page by themselves."""
         errors, known = rows.smoothed[at : at + 1], self.episode.peaks[2]
         fresh = distance(errors[0, WORST]) > 2 * distance(known[WORST])
-        if not fresh.any():
+        grown = undisturbed(errors)[0] > known[MEAN] + _GROWTH
+        if not fresh.any() or any((grown & case.culprits).any() for case in self.open):
             return
         candidate = Case(len(fresh))
         candidate.disowned, candidate.base = ~fresh, known.copy()
         score = rows.normal.score(candidate.own(errors))
+        if score[0] >= NOVELTY and self._is_echo(candidate, rows.normal):
+            candidate.is_echo = True
+            score = rows.normal.score(candidate.own(errors))
         if score[0] < NOVELTY:
             return
         for case in self.open:
@@ -160,6 +177,7 @@ class Incidents:
         if self.open:
             self.episode = self.episode.select(source)
             self.episode.sample = np.where(source < 0, np.nan, self.episode.sample)
+            self.episode.trail = np.where(source < 0, np.nan, self.episode.trail)
 
     def get_state(self) -> State:
         state: State = {"next_number": self.next_number, "open": [case.get_state() for case in self.open]}

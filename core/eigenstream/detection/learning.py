@@ -9,9 +9,9 @@ from eigenstream.detection.errors import KNEE
 from eigenstream.detection.exact import hold
 from eigenstream.detection.features import medians, unread
 from eigenstream.detection.habits import Habits
-from eigenstream.detection.history import trends_before
+from eigenstream.detection.history import History, trends_before
 from eigenstream.detection.network import Network
-from eigenstream.detection.normal import PARTS, Normal, Standardised
+from eigenstream.detection.normal import PARTS, WAVEFORMS, Normal, Standardised
 from eigenstream.detection.part import Flags, Singles
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, Spread, View
@@ -22,6 +22,8 @@ _LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
 _PRIOR_WEIGHT = 16.0
 _STEPS_IN_A_TREND = 10
 _REFIT_ROWS = 1024  # decomposing and training cost more than all else, so a grown model seldom does
+_ONSET_REVIEWS = 4  # in which a new state is still on its way
+_SPIKE_ROWS = 4
 _HELD_OUT_ROWS = 32
 _HELD_OUT_MEMORY = 0.9
 
@@ -61,7 +63,7 @@ def _moments(values: Floats) -> tuple[Floats, Floats]:
 def _first_impressions(values: Floats, variance: Floats) -> tuple[Habits, Spread]:
     habits, spread = Habits(len(variance)), Spread(len(variance))
     habits.learn(values, 1.0)
-    habits.note_rests(habits.readings / (habits.moves + 1), 1.0)
+    habits.note_rests(History(len(variance)).rests(values, ~np.isnan(values)).max(axis=0), 1.0)
     spread.weight = np.tile(np.minimum(habits.readings, _PRIOR_WEIGHT), (VIEWS, 1))
     spread.variance = np.tile(variance, (VIEWS, 1))
     spread.variance[STANDARDISED] = 1.0
@@ -93,6 +95,8 @@ def configure(normal: Normal, settings: Settings) -> None:
         if normal.network.model is not None:
             _doubt_autoencoder(normal)
         normal.network, normal.held_out = Network(), normal.held_out * [[1], [0]]
+    if before.models.conv_autoencoder != settings.models.conv_autoencoder:
+        _doubt_autoencoder(normal)
     normal.extras.configure(settings.models, normal.features, settings.half_life_rows)
     normal.prepare()
 
@@ -130,10 +134,14 @@ def learn(normal: Normal, block: Block, rests: Floats) -> None:
     trends = trends_before(seen.rows - rhythm, (block.trend / normal.scale).astype(np.float32))[0]
     normal.forecast.learn(seen.rows[healthy], trends[healthy], rhythm[healthy], decay)
     normal.habits.learn(values[healthy], decay)
-    normal.habits.note_rests(rests, decay)
+    normal.habits.note_rests(np.minimum(rests, normal.stuck_after / 2), decay)  # a fault may well come back
+    strays = values if len(values) - count <= _SPIKE_ROWS else values[healthy]
+    normal.habits.note_reach(np.fmax.reduce(np.abs(strays - mean), axis=0), normal.scale, decay)
     normal.threshold.learn(block.measures[healthy].T, fading)
     _learn_spread(normal, block, decay, fading)
     normal.extras.learn(rows)
+    if normal.waveforms is None and WAVEFORMS in normal.extras.fitted:
+        _doubt_autoencoder(normal)
     normal.rhythm.rebase(1.0, (mean - normal.mean) / normal.scale)
     if normal.rows_learned - normal.refitted_at >= min(normal.rows_learned / 9, _REFIT_ROWS):
         _measure_models(normal, seen.rows[healthy][:: -(-count // _HELD_OUT_ROWS)])
@@ -162,7 +170,7 @@ def _complete(normal: Normal, values: Floats, seen: Standardised) -> Floats:
 
 def _learn_spread(normal: Normal, block: Block, decay: float, fading: float) -> None:
     decays = np.full((VIEWS, 1), decay)
-    decays[STANDARDISED] = fading
+    decays[STANDARDISED] = [[fading], [fading**4 / decay**3]]  # the network goes on improving for longer
     mean, square = block.sums / np.maximum(block.counts, 1)
     variance = np.maximum(square - mean**2, 0.0) / normal.gain**2
     normal.spread.merge(block.counts.astype(float), mean / normal.gain, variance, decays)
@@ -214,9 +222,15 @@ def rearrange(normal: Normal, features: tuple[str, ...], source: Indices, values
     normal.prepare()
 
 
+def _centre(deviations: Floats, scale: Floats) -> Floats:
+    """The mean of the rows nearest the median. Medians alone would not keep the features' relations."""
+    distances = np.nansum(np.abs(deviations - medians(deviations)) / scale, axis=1)
+    return _moments(deviations[distances <= np.quantile(distances, 0.75)])[0]
+
+
 def offset_of(normal: Normal, values: Floats) -> Floats:
     """How far these rows are from the usual state, in the few features that it takes to explain them."""
-    deviations = medians(values - normal.mean)
+    deviations = _centre(values - normal.mean, normal.scale)
     row = np.clip(deviations / normal.scale, -1e6, 1e6)[None]
     absent = unread(values.T)[None]
     moved = np.zeros_like(absent)
@@ -232,11 +246,14 @@ def offset_of(normal: Normal, values: Floats) -> Floats:
     return offset
 
 
-def adopt(normal: Normal, values: Floats, resting: Flags, *, lasts: bool) -> None:
-    """Take the state of these rows as normal. If it lasts it becomes the usual one, and the old one a mode."""
+def adopt(normal: Normal, values: Floats, earlier: Floats, resting: Flags, *, lasts: bool) -> None:
+    """Take the state of these rows as normal. If it lasts it becomes the usual one, and the old one a mode.
+
+    `earlier` rows from the same incident show how far that state wanders.
+    """
     normal.habits.allow_rest(resting)
     # A few rows say little about the new state, so the spreads of what changed are learned afresh.
-    changed = np.square(normal.in_spreads(normal.row_views(normal.standardise(values), ROW_VIEWS))).mean(
+    changed = np.square(normal.row_spreads(normal.row_views(normal.standardise(values), ROW_VIEWS))).mean(
         axis=0
     )
     weight, fresh = normal.spread.weight, changed.max(axis=0) > KNEE**2
@@ -256,6 +273,12 @@ def adopt(normal: Normal, values: Floats, resting: Flags, *, lasts: bool) -> Non
     residuals[:, View.CHANGE] = seen.deviations - seen.deviations.mean(axis=0)
     residuals[:, View.FORECAST] = seen.deviations - normal.trust[0] * seen.deviations.mean(axis=0)
     squares = np.square(residuals - normal.spread.mean).mean(axis=0)
+    if len(earlier) > _ONSET_REVIEWS:
+        wandering = (
+            normal.row_views(normal.standardise(earlier[_ONSET_REVIEWS:], 0), ROW_VIEWS)
+            - normal.spread.mean[:ROW_VIEWS]
+        )
+        squares[:ROW_VIEWS] = np.maximum(squares[:ROW_VIEWS], np.square(wandering).mean(axis=0))
     wide = squares * normal.gain**2 > 2.0
     normal.spread.variance = np.where(
         wide, np.maximum(squares, normal.spread.variance), normal.spread.variance

@@ -10,9 +10,8 @@ from eigenstream.detection.settings import Settings
 from eigenstream.errors import InputError
 from eigenstream.formats.state import State
 from eigenstream.models.autoencoder import Autoencoder
-from eigenstream.models.registry import check_width
+from eigenstream.models.registry import StreamAutoencoderOptions, check_width
 
-_DEFAULTS = {"buffer_size": 128, "learning_rate": 0.01}
 _YOUNG_ROWS = 10_000
 _YOUNG_STEPS, _GROWN_STEPS = 8, 3  # a step costs as much as scoring a hundred rows
 
@@ -40,7 +39,7 @@ class Network:
 
     def start(self, features: tuple[str, ...], settings: Settings) -> None:
         options = settings.models.autoencoder
-        model = Autoencoder(**(options.model_dump() if options else _DEFAULTS), standardize=False)
+        model = Autoencoder(**(options or StreamAutoencoderOptions()).model_dump(), standardize=False)
         try:
             if options is not None:
                 check_width(options, len(features))

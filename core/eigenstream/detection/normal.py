@@ -1,13 +1,13 @@
 """All that a stream has learned about its normal rows, and the errors of a row against it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.components import Components
-from eigenstream.detection.errors import KNEE, own
+from eigenstream.detection.errors import KNEE
 from eigenstream.detection.exact import Array, tiled
 from eigenstream.detection.forecast import Forecast
 from eigenstream.detection.habits import Habits
@@ -17,17 +17,24 @@ from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.rhythm import Rhythm
 from eigenstream.detection.rules import Tolerances
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import Spread, View
+from eigenstream.detection.spread import ROW_VIEWS, Spread, View
 from eigenstream.detection.subspace import RIDGE, Subspace
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
 from eigenstream.models.arrays import shaped
 from eigenstream.models.extras import ExtraModels
 
+if TYPE_CHECKING:
+    from eigenstream.models.conv_autoencoder import ConvAutoencoder
+
+WAVEFORMS = "conv_autoencoder"
 FARTHEST = 30.0  # standard deviations; a reading beyond this counts as this
 LEAST_SPREAD = 0.02  # of a view, in its feature's standard deviations
-_SUSPECT_ERROR = 0.4
+_YOUNG_ROWS = 80
+_FAR = 4.0
 _MOST_HUNTS = 3
+_CURVE_STEPS = 4
+_CURVED = 0.3  # of the error that the components leave
 PARTS: dict[str, type[Part]] = {
     "spread": Spread,
     "habits": Habits,
@@ -50,6 +57,8 @@ class Standardised:
     offsets: Floats | None
     """Of each row's mode. None if there is only the usual state."""
     excused: Flags | None = None
+    wild: Flags | None = None
+    """None if no reading is."""
 
 
 class Normal:
@@ -86,9 +95,25 @@ class Normal:
         self.tolerances = Tolerances.of(self.features, self.settings)
         self._bounds = -FARTHEST * self.scale, FARTHEST * self.scale
         least = np.maximum(self.habits.least_scale(self.mean), LEAST_SPREAD * self.scale)
+        least = np.maximum(least, self.habits.least_spread(self.scale))
         self.gain = self.spread.gain(least, self.scale, self.subspace.stiffness)
+        self.waveforms = cast("ConvAutoencoder | None", self.extras.fitted.get(WAVEFORMS))
+        """If there is one, it takes the dense autoencoder's place in a stream's score."""
+        linear, network = (
+            1 / (self.gain[View.PCA] * np.sqrt(self.subspace.stiffness)),
+            1 / self.gain[View.AUTOENCODER],
+        )
+        self.curved: Flags = (network < _CURVED * linear) & (
+            self.network.model is not None and self.waveforms is None
+        )
+        """The features that the network explains far better than the components do."""
+        self.slack: Floats = np.where(self.curved, network, linear) * self.scale
+        """How far each reading usually is from its expected value."""
+        # A young model has not seen the whole range of what is normal.
+        self.sensitivity = self.settings.sensitivity / (1 + (_YOUNG_ROWS / max(self.rows_learned, 1)) ** 2)
         self.trust = self.forecast.coefficients()
         self.stuck_after = self.habits.stuck_after()
+        self._wild_beyond = self.habits.wild_beyond(self.scale)
 
     def standardise(self, values: Floats, position: int = 0) -> Standardised:
         """Takes rows with NaN for missing readings. The first is the stream's `position`th."""
@@ -105,6 +130,8 @@ class Normal:
             # Left in, a far reading would make its neighbours look wrong.
             far = seen.excused & (np.square(surprise) * self.subspace.stiffness > KNEE**2)
             self._estimate(seen, missing | far, position)
+        if (wild := np.abs(deviations) > self._wild_beyond).any():
+            seen.wild = wild if seen.excused is None else wild & ~seen.excused
         return seen
 
     def _estimate(self, seen: Standardised, missing: Flags, position: int) -> None:
@@ -122,9 +149,9 @@ class Normal:
         """Room for so many views, rows by views by features, with those that need only the row filled in."""
         residuals = np.empty((len(seen.rows), views, len(self.features)))
         residuals[:, View.LEVEL] = seen.deviations
-        residuals[:, View.PCA] = whitened = tiled(self.subspace.whiten, seen.rows, position)
+        residuals[:, View.PCA] = surprise = tiled(self.subspace.scaled_surprise, seen.rows, position)
         if self.network.model is None:
-            residuals[:, View.AUTOENCODER] = whitened
+            residuals[:, View.AUTOENCODER] = surprise
         else:
             residuals[:, View.AUTOENCODER] = seen.rows - tiled(self.reconstruct, seen.rows, position)
         return residuals
@@ -138,18 +165,22 @@ class Normal:
         spreads = ((residuals - self.spread.mean[:views]) * self.gain[:views]).astype(np.float32)
         return np.fmax(np.fmin(spreads, 1e4, out=spreads), -1e4, out=spreads)
 
+    def row_spreads(self, residuals: Floats) -> Singles:
+        """The same for rows without their past, which the convolutional autoencoder cannot judge."""
+        spreads = self.in_spreads(residuals[:, :ROW_VIEWS])
+        spreads[:, View.AUTOENCODER] *= self.waveforms is None
+        return spreads
+
     def score(self, errors: Singles) -> Floats:
-        return self.threshold.score(Threshold.measure(errors), self.settings.sensitivity)
+        return self.threshold.score(Threshold.measure(errors), self.sensitivity)
 
     def expect(
-        self, values: Floats, errors: Singles, usual: Array | float = 0.0, position: int = 0
+        self, values: Floats, doubted: Flags | bool = False, usual: Array | float = 0.0, position: int = 0
     ) -> Floats:
-        """What each reading should have been, by its `usual` level and the others whose `errors` are low."""
+        """What each reading should have been, by its `usual` level and the others that are not `doubted`."""
         seen = self.standardise(values, position)
-        rows, suspects = (
-            (seen.rows - usual).astype(np.float32),
-            np.isnan(values) | (own(errors) >= _SUSPECT_ERROR),
-        )
+        rows = (seen.rows - usual).astype(np.float32)
+        suspects = np.isnan(values) | doubted | (np.abs(rows) > _FAR)
         filled = self.fill(rows, suspects, position)
         for _ in range(_MOST_HUNTS):
             # A broken reading makes its neighbours look wrong too, so only the worst is set aside at a time.
@@ -158,11 +189,21 @@ class Normal:
                 break
             suspects |= worst
             filled = self.fill(rows, suspects, position)
-        rows = filled
-        expected: Floats = (
-            self.mean + (rows - tiled(self.subspace.surprise, rows, position) + usual) * self.scale
-        )
+        rows = filled - tiled(self.subspace.surprise, filled, position) + usual
+        if self.curved.any():
+            rows = np.where(
+                self.curved, self._along_curves((filled + usual).astype(np.float32), rows, position), rows
+            )
+        expected: Floats = self.mean + rows * self.scale
         return expected if seen.offsets is None else expected + seen.offsets
+
+    def _along_curves(self, rows: Singles, guesses: Array, position: int) -> Array:
+        """Let the network move the curved features from these guesses to where the others put them."""
+        for _ in range(_CURVE_STEPS):
+            guesses = tiled(
+                self.reconstruct, np.where(self.curved, guesses.astype(np.float32), rows), position
+            )
+        return guesses
 
     @property
     def nbytes(self) -> int:

@@ -1,5 +1,7 @@
 """The stages that a stream's rows pass through once it has a model: score, follow incidents, learn."""
 
+from collections.abc import Collection
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -10,10 +12,9 @@ from eigenstream.detection.block import Block
 from eigenstream.detection.cases import Scored
 from eigenstream.detection.clock import Times
 from eigenstream.detection.counters import Counters
-from eigenstream.detection.errors import WORST
 from eigenstream.detection.exact import hold
 from eigenstream.detection.history import History
-from eigenstream.detection.incidents import Incidents
+from eigenstream.detection.incidents import Episode, Incidents
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags
 from eigenstream.detection.rules import rule_for
@@ -21,6 +22,7 @@ from eigenstream.detection.scoring import Errors, stream_errors
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
+from eigenstream.limits import MAX_FEATURES
 
 _LEAST_ABSENCE_ROWS = 1000
 _ABSENCE_MARGIN = 20  # times a feature's usual interval
@@ -36,8 +38,8 @@ class Pipeline:
         """The count of rows scored."""
 
     @classmethod
-    def found(cls, first: Batch, settings: Settings) -> Self:
-        counters, values = _meet(first, settings)
+    def found(cls, first: Batch, known_counters: Collection[str], settings: Settings) -> Self:
+        counters, values = _meet(first, known_counters, settings)
         pipeline = cls(learning.found(first.features, values, settings), counters)
         last = hold(values, ~np.isnan(values), values[0])[-1:]
         pipeline.history.settle(pipeline.normal.standardise(last).deviations[0])
@@ -60,8 +62,8 @@ class Pipeline:
         if self.block.is_empty:
             self.block.trend = self.history.trend
         errors = stream_errors(normal, self.history, values, times, self.position)
-        measures = Threshold.measure(errors.smoothed)
-        scores = normal.threshold.score(measures, settings.sensitivity)
+        measures = Threshold.measure(errors.unusual)
+        scores = normal.threshold.score(measures, normal.sensitivity)
         marks = np.ones((len(values), 3), bool)
         marks[:, Block.LATE] = times.late
         counted = errors.present
@@ -69,7 +71,7 @@ class Pipeline:
             # As with errors, a reading stands until the next. One that is late stands only for its own row.
             in_order = ~np.isnan(values) & ~times.late[:, None]
             held = np.where(np.isnan(values), hold(values, in_order, last)[1:], values)
-            rows = Scored(normal, self.position, numbers, held, times, errors.errors, errors.smoothed, scores)
+            rows = Scored(normal, self.position, numbers, held, times, errors.errors, errors.unusual, scores)
             healthy, marks[:, Block.BRIEF], ended = incidents.follow(rows)
             if settings.robust:
                 marks[:, Block.HEALTHY] = healthy
@@ -78,7 +80,7 @@ class Pipeline:
                     self.block.add_stay(stay)
         limit = learning.limit(normal.spread.weight, settings).astype(np.float32)
         self.block.add_spreads(errors.spreads, counted, limit)
-        self.block.add(values, errors.errors[:, WORST], times.stamps, measures.T, marks)
+        self.block.add(values, errors.smoothed, times.stamps, measures.T, marks)
         self.position += len(values)
         return scores, errors
 
@@ -97,11 +99,17 @@ class Pipeline:
         learning.learn(self.normal, block, rests)
         self.history.rebase(mean - self.normal.mean)
 
-    def adopt(self, sample: Floats, features: Flags, *, lasts: bool) -> None:
-        """Take the state of these features in these rows as normal from now on."""
-        resting = features & (self.history.rest > self.normal.stuck_after)
-        if len(sample):
-            learning.adopt(self.normal, np.where(features, sample, np.nan), resting, lasts=lasts)
+    def adopt(self, episode: Episode, features: Flags, *, lasts: bool) -> None:
+        """Take the state of these features in this episode as normal from now on."""
+        repeats = (np.diff(episode.sample, axis=0) == 0).sum(axis=0) > len(episode.sample) / 2
+        resting = (
+            features
+            & np.isfinite(self.normal.stuck_after)
+            & (repeats | (self.history.rest > self.normal.stuck_after))
+        )
+        if len(episode.sample):
+            latest, earlier = (np.where(features, rows, np.nan) for rows in (episode.sample, episode.trail))
+            learning.adopt(self.normal, latest, earlier, resting, lasts=lasts)
         self.history.restart(features)
 
     def leaving(self) -> Flags:
@@ -115,11 +123,17 @@ class Pipeline:
             leaving |= [rule_for(feature, normal.settings).ignore for feature in normal.features]
         return leaving
 
-    def rearrange(self, kept: Flags, arriving: Batch) -> np.ndarray:
+    def counter_names(self, earlier: list[str]) -> list[str]:
+        """The features that move like counters, with those of the earlier ones that are still away."""
+        features = self.normal.features
+        found = compress(features, self.counters.recognise(features, self.normal.settings))
+        return [*sorted(set(earlier).difference(features)), *found][-MAX_FEATURES:]
+
+    def rearrange(self, kept: Flags, arriving: Batch, known_counters: Collection[str]) -> np.ndarray:
         """Between blocks, drop features and take in others. Says where each feature was, or -1."""
         source = np.concatenate([kept.nonzero()[0], np.full(len(arriving.features), -1)])
         features = (*(self.normal.features[place] for place in source[source >= 0]), *arriving.features)
-        counters, values = _meet(arriving, self.normal.settings)
+        counters, values = _meet(arriving, known_counters, self.normal.settings)
         learning.rearrange(self.normal, features, source, values)
         self.counters, self.history = self.counters.select(source), self.history.select(source)
         self.block = Block(len(source))
@@ -146,10 +160,10 @@ class Pipeline:
         return pipeline
 
 
-def _meet(first: Batch, settings: Settings) -> tuple[Counters, Floats]:
+def _meet(first: Batch, known: Collection[str], settings: Settings) -> tuple[Counters, Floats]:
     """Which of these new features are counters, and their first rows with rates for those."""
     assert first.timestamps is not None
     values, never = first.values.copy(), np.zeros(len(first), bool)
-    counters = Counters.meet(first.features, values, settings)
+    counters = Counters.meet(first.features, values, known, settings)
     counters.convert(values, first.timestamps, never, never)
     return counters, values

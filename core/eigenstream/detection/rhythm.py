@@ -10,7 +10,7 @@ SLOTS = 96
 _SLOT_SECONDS = 86_400 / SLOTS
 DAYS = 5  # the level is an average over about so many
 _ERROR_UNIT = 1 / 32  # of an error that is kept as a byte
-_UNFORGIVEN = 24  # in that unit: what noise alone reaches
+_UNFORGIVEN = np.array([[4], [13]], np.uint8)  # in that unit: what noise alone reaches
 
 
 class Rhythm(Part):
@@ -21,10 +21,10 @@ class Rhythm(Part):
     def __init__(self, width: int) -> None:
         self.level = np.zeros((0, width), np.float32)  # in standard deviations from the mean
         self.visits = np.zeros(SLOTS, np.uint8)
-        self.peaks = np.zeros((3, 0, width), np.uint8)  # on each slot's latest three days
+        self.peaks = np.zeros((3, 0, 2, width), np.uint8)  # on each slot's latest three days
         self.open_slot = -1.0
         self.open_sums = np.zeros((2, width))  # of weighted deviations, and of weights
-        self.open_peak = np.zeros(width, np.float32)
+        self.open_peak = np.zeros((2, width), np.float32)
         self._allowance: np.ndarray | None = None
 
     def slots(self, stamps: Floats) -> Indices | None:
@@ -35,9 +35,12 @@ class Rhythm(Part):
         return slots
 
     def allowance(self, slots: Indices) -> Singles:
-        """The error, beyond noise, that each feature reached at these times on each of the last three days."""
+        """The error, beyond noise, that each feature reached near these times on each of the last three days."""
         if self._allowance is None:
-            self._allowance = np.maximum(self.peaks.min(axis=0), _UNFORGIVEN) - _UNFORGIVEN
+            days = self.peaks[:, np.arange(-1, SLOTS + 1) % SLOTS]
+            near = np.maximum(np.maximum(days[:, :-2], days[:, 2:]), days[:, 1:-1]).min(axis=0)
+            self._allowance = np.zeros_like(self.peaks[0])
+            self._allowance[:SLOTS] = np.maximum(near, _UNFORGIVEN) - _UNFORGIVEN
         allowance: Singles = self._allowance[slots] * np.float32(_ERROR_UNIT)
         return allowance
 
@@ -69,7 +72,7 @@ class Rhythm(Part):
             return
         if not len(self.level):
             self.level = np.zeros((SLOTS + 1, sums.shape[1]), np.float32)
-            self.peaks = np.zeros((3, *self.level.shape), np.uint8)
+            self.peaks = np.zeros((3, SLOTS + 1, *peaks.shape[1:]), np.uint8)
         # Where a block spans several days, the latest stands for them.
         slots, last = np.unique(slots[::-1], return_index=True)
         sums, weights, peaks = sums[::-1][last], weights[::-1][last], peaks[::-1][last]

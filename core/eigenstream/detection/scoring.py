@@ -7,12 +7,15 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
 from eigenstream.detection.errors import errors_of, excuse
+from eigenstream.detection.exact import windowed
 from eigenstream.detection.history import History
 from eigenstream.detection.normal import Normal, Standardised
 from eigenstream.detection.part import Flags, Singles
 from eigenstream.detection.spread import ROW_VIEWS, VIEWS, View
 
 _STUCK_ERROR = 4.0
+_WILD_ERRORS = np.array([[1.0], [4.0]], np.float32)
+_AWAY = 3.0  # standard deviations
 
 
 class Errors(NamedTuple):
@@ -22,7 +25,9 @@ class Errors(NamedTuple):
     present: Flags | None
     errors: Singles
     smoothed: Singles
-    """Over the latest rows, and less what recurs each day. This is what the score is made of."""
+    """Over the latest rows."""
+    unusual: Singles
+    """That, less what recurs each day. This is what the score is made of."""
     pca: Floats
     autoencoder: Floats
 
@@ -35,6 +40,10 @@ def stream_errors(normal: Normal, history: History, values: Floats, times: Times
     if late is not None:
         in_order = ~late[:, None] & (np.ones(values.shape, bool) if in_order is None else in_order)
     residuals = normal.row_views(seen, VIEWS, position)
+    if (model := normal.waveforms) is not None:
+        series = history.after_tail(normal.mean + seen.deviations, model.window - 1)
+        rebuilt = windowed(model.reconstruct, series, len(values), position)
+        residuals[:, View.AUTOENCODER] = (series[-len(values) :] - rebuilt) / normal.scale
     residuals[:, View.STEP], held = history.steps(seen.deviations, in_order)
     rhythm = 0.0 if slots is None else normal.rhythm.level[slots] * normal.scale
     unseasonal = held - rhythm
@@ -42,15 +51,33 @@ def stream_errors(normal: Normal, history: History, values: Floats, times: Times
     residuals[:, View.CHANGE] = unseasonal - trends
     residuals[:, View.FORECAST] = held - normal.trust[0] * trends - normal.trust[1] * rhythm
     spreads = normal.in_spreads(residuals)
-    pastless = history.broken(times.after_gap, seen.offsets)
+    pastless = history.broken(times.after_gap[:, None] | _is_back(normal, unseasonal, trends), seen.offsets)
     if late is not None:
         pastless = late[:, None] if pastless is None else pastless | late[:, None]
     if pastless is not None:
         spreads[:, ROW_VIEWS:] = np.where(pastless[:, None], spreads[:, :ROW_VIEWS], spreads[:, ROW_VIEWS:])
     errors = feature_errors(normal, seen, residuals, spreads)
     _add_stuck(errors, history.rests(values, in_order) > normal.stuck_after, seen)
-    smoothed = history.smooth_errors(_less_allowance(normal, errors, slots), seen.present)
-    return Errors(spreads, seen.present, errors, smoothed, *model_errors(normal, seen, residuals))
+    smoothed = history.smooth_errors(errors, seen.present)
+    if seen.wild is not None:
+        np.maximum(smoothed, seen.wild[:, None] * _WILD_ERRORS, out=smoothed)
+    unusual = _less_allowance(normal, smoothed, slots)
+    return Errors(spreads, seen.present, errors, smoothed, unusual, *model_errors(normal, seen, residuals))
+
+
+def _is_back(normal: Normal, deviations: Floats, trends: Floats) -> Flags:
+    """The readings that have come back from far away, which is a change but no fault."""
+    away = np.abs(trends)
+    back: Flags = (away > _AWAY * normal.scale) & (away > 2 * np.abs(deviations))
+    return back
+
+
+def row_errors(normal: Normal, values: Floats) -> tuple[Singles, Floats, Floats]:
+    """The errors of rows that are each taken by themselves: by feature, and of the two models."""
+    seen = normal.standardise(values)
+    residuals = normal.row_views(seen, ROW_VIEWS)
+    errors = feature_errors(normal, seen, residuals, normal.row_spreads(residuals))
+    return errors, *model_errors(normal, seen, residuals)
 
 
 def feature_errors(normal: Normal, seen: Standardised, residuals: Floats, spreads: Singles) -> Singles:
@@ -65,7 +92,7 @@ def feature_errors(normal: Normal, seen: Standardised, residuals: Floats, spread
 
 
 def model_errors(normal: Normal, seen: Standardised, residuals: Floats) -> tuple[Floats, Floats]:
-    """The mean square of PCA's whitened residuals, and of the autoencoder's, over a row's readings."""
+    """The mean square of PCA's scaled residuals, and of the autoencoder's, over a row's readings."""
     squares = np.square(residuals[:, View.PCA : View.STEP])
     if seen.present is None:
         means = squares.sum(axis=2) / squares.shape[2]
@@ -73,7 +100,7 @@ def model_errors(normal: Normal, seen: Standardised, residuals: Floats) -> tuple
         counts = np.maximum(seen.present.sum(axis=1, keepdims=True), 1)
         means = (squares * seen.present[:, None]).sum(axis=2) / counts
     means = np.fmin(means, 1e30)
-    if normal.network.model is None:
+    if normal.network.model is None and normal.waveforms is None:
         means[:, 1] = np.nan
     return means[:, 0], means[:, 1]
 
@@ -88,5 +115,5 @@ def _add_stuck(errors: Singles, stuck: Flags, seen: Standardised) -> None:
 def _less_allowance(normal: Normal, errors: Singles, slots: np.ndarray | None) -> Singles:
     if slots is None or not (excess := normal.rhythm.allowance(slots)).any():
         return errors
-    rest: Singles = np.maximum(errors - excess[:, None], excuse(errors))
+    rest: Singles = np.maximum(errors - excess, excuse(errors))
     return rest

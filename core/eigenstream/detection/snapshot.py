@@ -18,7 +18,7 @@ from eigenstream.detection.features import LARGEST_READING, Layout, bounded, med
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.results import Reason, Scores
 from eigenstream.detection.rhythm import SLOTS
-from eigenstream.detection.scoring import feature_errors, model_errors
+from eigenstream.detection.scoring import row_errors
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.spread import ROW_VIEWS
 from eigenstream.detection.subspace import Subspace
@@ -35,6 +35,7 @@ DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What opening a state that does not fit can raise."""
 
 _KIND = "snapshot"
+_UNSMOOTHED = np.array([[0.33], [0.6]], np.float32)  # one row strays farther than the average of several
 _SAVED_SETTINGS = {"sensitivity", "n_components", "solver", "use_autoencoder", "models", "feature_rules"}
 
 
@@ -153,18 +154,18 @@ class Snapshot:
             return _finite(reducer.decode(bounded(values)))
 
     def score(self, rows: Any) -> Scores:
-        """Each row's score by itself: near the one that its stream would settle at, if the row went on."""
+        """Each row's score by itself, with no regard to the rows before it or the time of day."""
         values = self._read(rows)
         with np.errstate(all="ignore"):
             errors, pca_error, autoencoder_error = self._errors(values)
-            score, empty = self._normal.score(errors), unread(values)
+            score, empty = self._normal.score(errors * _UNSMOOTHED), unread(values)
         score[empty] = pca_error[empty] = autoencoder_error[empty] = np.nan
         return Scores(score, pca_error, autoencoder_error, score >= 1, empty * np.uint8(Reason.NO_READINGS))
 
     def departures(self, batch: Batch) -> Floats:
         """How far each feature's median is off, in standard deviations of its worst view. Takes rates."""
         seen = self._normal.standardise(self._align(batch))
-        spreads = self._normal.in_spreads(self._normal.row_views(seen, ROW_VIEWS))
+        spreads = self._normal.row_spreads(self._normal.row_views(seen, ROW_VIEWS))
         if seen.excused is not None:
             spreads *= ~seen.excused[:, None]
         if seen.present is not None:
@@ -183,16 +184,13 @@ class Snapshot:
     def _explain(self, values: Floats) -> Explanation:
         with np.errstate(all="ignore"):
             errors = self._errors(values)[0]
-            expected = _finite(self._normal.expect(values, errors)) if len(values) else values
+            expected = _finite(self._normal.expect(values)) if len(values) else values
         return Explanation(values, expected, errors[:, MEAN].astype(np.float64))
 
     def _errors(self, values: Floats) -> tuple[np.ndarray, Floats, Floats]:
         if not len(values):
             return np.empty((0, 2, len(self.features))), np.empty(0), np.empty(0)
-        seen = self._normal.standardise(values)
-        residuals = self._normal.row_views(seen, ROW_VIEWS)
-        errors = feature_errors(self._normal, seen, residuals, self._normal.in_spreads(residuals))
-        return errors, *model_errors(self._normal, seen, residuals)
+        return row_errors(self._normal, values)
 
     def drift_from(self, components: Floats, features: Sequence[str]) -> float:
         """The mean angle, in degrees, from these components to an earlier subspace, weighted by variance."""

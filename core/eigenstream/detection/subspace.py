@@ -23,6 +23,7 @@ class Subspace:
         self._root = (np.sqrt(inside) - outside**0.5).astype(dtype), float(outside) ** 0.5
         self.stiffness: Array = self._precision[0] @ np.square(self._directions) + float(outside)
         """One over each feature's variance, given the others."""
+        self._slack: Array = self.stiffness**-0.5
 
     def _apply(self, rows: Array, gains: Array, rest: float) -> Array:
         result: Array = (rows @ self._axes * gains) @ self._directions + rest * rows
@@ -35,6 +36,11 @@ class Subspace:
     def surprise(self, rows: Array) -> Array:
         """Each reading less what the others imply."""
         result: Array = self._apply(rows, *self._precision) / self.stiffness
+        return result
+
+    def scaled_surprise(self, rows: Singles) -> Singles:
+        """The same, in the standard deviations that the others leave open."""
+        result: Singles = self._apply(rows, *self._precision) * self._slack
         return result
 
     def fill(self, rows: Array, missing: Flags, steps: int = 4) -> Array:

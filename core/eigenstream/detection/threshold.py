@@ -9,9 +9,11 @@ from eigenstream.detection.part import Part, Singles
 _BINS = 128
 _LOWEST, _HIGHEST = 1e-3, 10.0
 _EDGES = np.geomspace(_LOWEST, _HIGHEST, _BINS + 1)
+_SHARE_OF_HIGHEST = 0.36
 QUANTILES = (0.5, 0.9)
-MARGIN = np.array([1.5, 8.0])
-LEAST = np.array([0.22, 1.2])
+MARGIN = np.array([1.5, 9.0])
+LEAST = np.array([0.155, 1.3])
+MOST = np.array([np.inf, 4.0])  # a feature that is as far off as can be measured must get past its limit
 
 
 class Threshold(Part):
@@ -25,7 +27,10 @@ class Threshold(Part):
 
     @staticmethod
     def measure(errors: Singles) -> Singles:
-        return np.array([errors[:, MEAN].sum(axis=1) / errors.shape[2], errors[:, WORST].max(axis=1)])
+        highest = errors.max(axis=2)
+        broad = errors[:, MEAN].sum(axis=1) / errors.shape[2]
+        # Correlated features often stray a little all at once, so one of them must be clearly off.
+        return np.array([np.minimum(broad, _SHARE_OF_HIGHEST * highest[:, MEAN]), highest[:, WORST]])
 
     def score(self, measures: Singles, sensitivity: float) -> Floats:
         """One feature alone is weak evidence: it counts for little under its limit, and grows slowly past it."""
@@ -47,5 +52,5 @@ class Threshold(Part):
         ).T
         if not totals[0, -1]:
             usual = high = np.zeros(2)
-        limits: Floats = np.maximum(usual + MARGIN * (high - usual), LEAST)
+        limits: Floats = np.clip(usual + MARGIN * (high - usual), LEAST, MOST)
         return limits

@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Response
+from numpy.typing import NDArray
 
 from eigenstream.errors import InputError
 from eigenstream.limits import MAX_FEATURES
 from eigenstream_service.access import READ
-from eigenstream_service.history import CONTEXT_ROWS, Page, batch_for, read_rows, read_scores
+from eigenstream_service.history import CONTEXT_ROWS, Page, batch_for, paused_rows, read_rows, read_scores
 from eigenstream_service.names import Name
 from eigenstream_service.ranges import Points, RangeParam, peaks
 from eigenstream_service.schemas.history import CodePage, ExplanationPage, RowPage, ScorePage
@@ -93,7 +94,8 @@ async def get_explanation(
 ) -> Response:
     """Each reading beside what one snapshot expects of it, and its error.
 
-    When thinned, each cell is from the row of its part in which that feature's error peaked.
+    When thinned, each cell is from the row of its part in which that feature's error peaked. A row
+    outside `active_when` or in a maintenance window has no expected value and no error.
     """
     record = await wanted.open(service, stream)
     opened = await service.shelf.open(record, version)
@@ -101,11 +103,19 @@ async def get_explanation(
         raise InputError("this snapshot has no such feature. /components lists them.", feature=min(unknown))
     with service.queries.take():
         page = await read_rows(service.store, record, wanted, whole=points is not None, context=CONTEXT_ROWS)
-        return await service.offload(lambda: render(_explain(opened, page, points, feature, top), format))
+        paused = await paused_rows(service.store, record.name, page.span)
+        return await service.offload(
+            lambda: render(_explain(opened, page, paused, points, feature, top), format)
+        )
 
 
 def _explain(
-    opened: Opened, page: Page, points: int | None, features: list[str] | None, top: int
+    opened: Opened,
+    page: Page,
+    paused: NDArray[np.intp],
+    points: int | None,
+    features: list[str] | None,
+    top: int,
 ) -> ExplanationPage:
     snapshot, known = opened.snapshot, list(opened.snapshot.features)
     columns = np.array([known.index(name) for name in features] if features else range(len(known)))
@@ -113,6 +123,7 @@ def _explain(
     chosen = page.chosen
     if len(chosen):
         explanation = snapshot.explain(batch_for(snapshot, page.span.batch))
+        explanation.errors[paused] = explanation.expected[paused] = np.nan
         errors = explanation.errors[np.ix_(chosen, columns)]
         # Errors are compressed, so in a plain sum a short fault would lose to a slightly noisy feature.
         worst = np.sort(np.argsort(-np.nansum(errors**4, axis=0), kind="stable")[:top])

@@ -51,6 +51,9 @@ async def push_rows(
     request: Request,
     stream: Name,
     wait: Annotated[bool, Query(description=f"Wait up to {WAIT_S} s for these rows' scores.")] = False,
+    history: Annotated[
+        bool, Query(description="These rows are old, so their incidents page nobody.")
+    ] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Store a batch, whole or not at all. The first one creates the stream. The body may be gzipped."""
@@ -62,7 +65,7 @@ async def push_rows(
                 refusal.rows = rows = len(batch)
                 if wait:
                     held.enter_context(service.waits.take())
-                receipt = await accept(service, stream, batch, idempotency_key)
+                receipt = await accept(service, stream, batch, idempotency_key, history)
                 del batch  # not to be held during the wait
         if wait and (table := await _wait_for_scores(service, stream, receipt, rows)):
             return as_json(AcceptedAndScored.of(table, accepted=rows, first_row=receipt.first_row))

@@ -14,6 +14,8 @@ Timeliness = Literal["fresh", "late", "history"]
 
 async def judge(incident: IncidentRecord, streams: Streams, now: float) -> Timeliness:
     """The age of the data is taken at its arrival, so that a long outage of a target makes nothing history."""
+    if incident.history:
+        return "history"
     age_s = incident.opened_at - incident.last_anomalous_at
     if age_s > LATE_AFTER_S and (stream := await streams.find(incident.stream)):
         age_s -= clock_lag(stream.status.pace, age_s)
