@@ -81,7 +81,7 @@ class Model:
             rows_learned=snapshot.rows_learned,
             n_features=len(snapshot.features),
             n_components=len(snapshot.components),
-            models=list(snapshot.models),
+            models=snapshot.model_names,
             bytes=len(file),
             drift_degrees=snapshot.drift_from(*self._basis) if self._basis else None,
         )

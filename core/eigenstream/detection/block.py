@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.detection.exact import Array, add_rows
+from eigenstream.detection.exact import Array
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.spread import VIEWS
 from eigenstream.formats.state import State
@@ -42,13 +42,13 @@ class Block(Part):
 
     def __init__(self, width: int) -> None:
         self.values = np.zeros((0, width))
-        self.errors = np.zeros((0, 2, width), np.float16)
+        self.excess = np.zeros((0, 2, width), np.uint8)  # as the rhythm keeps errors
         self.stamps = np.zeros(0)
         self.measures = np.zeros((0, 2), np.float32)
         self.marks = np.zeros((0, 3), bool)
         self.sums = np.zeros((2, VIEWS, width), np.float32)  # of the spreads that are learned, and squares
         self.counts = np.zeros(width, np.int64)
-        self.trend = np.zeros(width)  # before its first row
+        self.trend = np.zeros(width, np.float32)  # before its first row
         self.stay_samples = np.zeros((0, SAMPLE_ROWS, width))
         self.stay_spans = np.zeros((0, 2), np.int64)
         self._chunks: list[tuple[Array, ...]] = []
@@ -57,17 +57,20 @@ class Block(Part):
     def is_empty(self) -> bool:
         return not self._chunks and not len(self.values)
 
-    def add(self, values: Floats, errors: Singles, stamps: Floats, measures: Singles, marks: Flags) -> None:
-        self._chunks.append((values, errors.astype(np.float16), stamps, measures, marks))
+    def add(self, values: Floats, excess: Array, stamps: Floats, measures: Singles, marks: Flags) -> None:
+        self._chunks.append((values, excess, stamps, measures, marks))
         if len(self._chunks) > 16:
             self.join()
 
     def add_spreads(self, spreads: Singles, counted: Flags | None, limit: Singles) -> None:
         """Summed now, since keeping six views of each reading would take six times the room."""
-        spreads = np.maximum(np.minimum(spreads, limit), -limit)
+        terms = np.empty((1 + len(spreads), *self.sums.shape), np.float32)
+        terms[0], bounded = self.sums, terms[1:, 0]
+        np.maximum(np.minimum(spreads, limit), -limit, out=bounded)
         if counted is not None:
-            spreads *= counted[:, None]
-        self.sums = np.array([add_rows(self.sums[0], spreads), add_rows(self.sums[1], np.square(spreads))])
+            bounded *= counted[:, None]
+        np.square(bounded, out=terms[1:, 1])
+        self.sums = terms.sum(axis=0)  # row after row, so that batching does not change the rounding
         self.counts = self.counts + (len(spreads) if counted is None else counted.sum(axis=0))
 
     def add_stay(self, stay: Stay) -> None:
@@ -83,9 +86,9 @@ class Block(Part):
 
     def join(self) -> None:
         if self._chunks:
-            joined = self.values, self.errors, self.stamps, self.measures, self.marks
+            joined = self.values, self.excess, self.stamps, self.measures, self.marks
             columns = map(np.concatenate, zip(joined, *self._chunks, strict=True))
-            self.values, self.errors, self.stamps, self.measures, self.marks = columns
+            self.values, self.excess, self.stamps, self.measures, self.marks = columns
             self._chunks = []
 
     def get_state(self) -> State:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import lfilter
+from scipy.linalg.blas import saxpy
+
+from eigenstream.detection.part import Singles
 
 TILE = 16
 Array = NDArray[Any]
@@ -35,19 +37,17 @@ def windowed(function: Callable[[Array], Array], series: Array, count: int, posi
     return np.concatenate(tiles)[start : start + count]
 
 
-def smooth(rows: Array, rate: float, carry: Array, *, lagged: bool = False) -> tuple[Array, Array]:
-    """Exponential moving averages down the rows, and the next `carry`. `lagged` leaves each row itself out."""
-    gain, feedback = np.array([[0, rate] if lagged else [rate, 0], [1, rate - 1]], rows.dtype)
-    averages, carry = lfilter(gain, feedback, rows, 0, carry[None])
-    return averages, carry[0]
-
-
-def add_rows(total: Array, rows: Array) -> Array:
-    """`total` plus the rows, added strictly in order."""
-    stacked = np.concatenate([total[None], rows])
-    # NumPy adds pairwise when the rows are single numbers.
-    result: Array = stacked.sum(axis=0) if total.size > 1 else stacked.cumsum(axis=0)[-1]
-    return result
+def smooth(rows: Singles, rate: float, before: Singles) -> Singles:
+    """`before`, and then the exponential moving average as of each row."""
+    count, width = rows.shape
+    averages = np.empty((count + 1, width), np.float32)
+    averages[0] = before
+    np.multiply(rows, rate, out=averages[1:])
+    # A call for each row, in place: SciPy's `lfilter` takes ten times as long on wide rows, and on few.
+    flat, kept = averages.reshape(-1), 1 - rate
+    for at in range(0, count * width, width):
+        saxpy(flat, flat, width, kept, at, 1, at + width)
+    return averages
 
 
 def latest(flags: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -55,10 +55,10 @@ class Habits(Part):
         return np.where(self._liveliness > _LIVELY, rows, np.inf)
 
     def wild_beyond(self, scale: Floats) -> Floats:
-        """The deviations past which one reading is enough. A stream that has had spikes needs more."""
+        """The standard deviations past which one reading is enough. A stream that has had spikes needs more."""
         lively = self._liveliness > _LIVELY
         farthest = np.max(self.reach / scale, initial=_USUAL_REACH, where=lively)
-        return np.where(lively, _WILD_MARGIN * farthest * scale, np.inf)
+        return np.where(lively, _WILD_MARGIN * farthest, np.inf)
 
     def least_spread(self, scale: Floats) -> Floats:
         """A feature that often spikes is not alarming for a move that is tiny beside its spikes."""

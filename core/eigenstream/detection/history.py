@@ -4,7 +4,7 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.errors import MEAN, TYPICAL, excuse
-from eigenstream.detection.exact import Array, hold, smooth
+from eigenstream.detection.exact import hold, smooth
 from eigenstream.detection.part import Flags, Part, Singles
 
 TREND_RATE = 0.05
@@ -20,8 +20,7 @@ class History(Part):
     def __init__(self, width: int) -> None:
         self.offset = np.zeros(width)  # of the latest row's mode
         self.unsettled = np.full(width, _SETTLING_ROWS, np.int32)  # rows to go until the trend counts
-        self.last = np.zeros(width)
-        self.trend = np.zeros(width)
+        self.last, self.trend = np.zeros((2, width), np.float32)  # in standard deviations from the mean
         self.reading = np.full(width, np.nan)
         self.rest = np.zeros(width, np.int32)
         self.longest_rest = np.zeros(width, np.int32)
@@ -29,7 +28,7 @@ class History(Part):
         self.tail = np.zeros((0, width))  # the latest rows, if a model looks at windows
         self.error, self.counted, self.smoothed = np.zeros((3, 2, width), np.float32)
 
-    def steps(self, deviations: Floats, present: Flags | None) -> tuple[Floats, Floats]:
+    def steps(self, deviations: Singles, present: Flags | None) -> tuple[Singles, Singles]:
         """Each deviation from the mean less the one before, and the deviations with gaps filled."""
         held = hold(deviations, present, self.last)
         self.last = held[-1].copy()
@@ -42,18 +41,20 @@ class History(Part):
         self.tail = series[-count:].copy()
         return series
 
-    def trends(self, deviations: Floats) -> Floats:
-        trends, self.trend = trends_before(deviations, self.trend)
-        return trends
+    def trends(self, deviations: Singles) -> Singles:
+        """The moving average of the rows before each row."""
+        trends = smooth(deviations, TREND_RATE, self.trend)
+        self.trend = trends[-1].copy()
+        return trends[:-1]
 
-    def settle(self, deviations: Floats) -> None:
+    def settle(self, deviations: Singles) -> None:
         """Carry on as if the features had long been at these deviations."""
         self.last, self.trend = deviations, deviations
         self.unsettled = np.zeros_like(self.unsettled)
 
-    def rebase(self, shift: Floats) -> None:
-        """Follow a change of the means."""
-        self.last, self.trend = self.last + shift, self.trend + shift
+    def rebase(self, ratio: Floats, shift: Floats | float) -> None:
+        """Follow a change of the features' means and scales."""
+        self.last, self.trend = (ratio * [self.last, self.trend] + shift).clip(-100, 100).astype(np.float32)
 
     def restart(self, features: Flags) -> None:
         """Forget these features' errors, and their past."""
@@ -76,9 +77,14 @@ class History(Part):
     def rests(self, readings: Floats, present: Flags | None) -> np.ndarray:
         """For how many readings each feature has been the same."""
         held = hold(readings, present, self.reading)
-        rests = _rows_since(held[1:] != held[:-1], self.rest, present)
+        moved, rests = held[1:] != held[:-1], np.zeros(readings.shape, np.int32)
+        if not moved.all():
+            some = (~moved.all(axis=0)).nonzero()[0]
+            rests[:, some] = _rows_since(
+                moved[:, some], self.rest[some], None if present is None else present[:, some]
+            )
+            self.longest_rest = np.maximum(self.longest_rest, rests.max(axis=0))
         self.reading, self.rest = held[-1].copy(), rests[-1].copy()
-        self.longest_rest = np.maximum(self.longest_rest, rests.max(axis=0))
         return rests
 
     def take_finished_rests(self) -> Floats:
@@ -105,15 +111,10 @@ class History(Part):
             )
             self.counted, self.absence = errors[-1].copy(), absence[-1].copy()
             errors = np.where(absence[:, None] > _HELD_ROWS, TYPICAL, errors)
-        carry = self.smoothed = self.smoothed.copy()
         for kind, rate in enumerate(SMOOTHING):
-            errors[:, kind], carry[kind] = smooth(errors[:, kind], rate, carry[kind])
+            errors[:, kind] = smooth(errors[:, kind], rate, self.smoothed[kind])[1:]
+        self.smoothed = errors[-1].copy()
         return errors
-
-
-def trends_before(rows: Array, trend: Array) -> tuple[Array, Array]:
-    """The moving average of the rows before each row, and that after the last."""
-    return smooth(rows, TREND_RATE, trend, lagged=True)
 
 
 def _rows_since(flags: Flags, earlier: np.ndarray, counted: Flags | None = None) -> np.ndarray:

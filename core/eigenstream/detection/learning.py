@@ -6,22 +6,20 @@ from eigenstream.batch import Floats
 from eigenstream.detection.block import Block
 from eigenstream.detection.components import Components
 from eigenstream.detection.errors import KNEE
-from eigenstream.detection.exact import hold
+from eigenstream.detection.exact import hold, smooth
 from eigenstream.detection.features import medians, unread
 from eigenstream.detection.habits import Habits
-from eigenstream.detection.history import History, trends_before
+from eigenstream.detection.history import TREND_RATE, History
 from eigenstream.detection.network import Network
-from eigenstream.detection.normal import PARTS, WAVEFORMS, Normal, Standardised
+from eigenstream.detection.normal import PARTS, WAVEFORMS, Normal, Standardised, limit
 from eigenstream.detection.part import Flags, Singles
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, Spread, View
+from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, Spread, View, view_units
 from eigenstream.models.arrays import Indices, take_features
 
-MOST_INFLUENCE = 0.02  # the share by which one reading may raise a variance
-_LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
 _PRIOR_WEIGHT = 16.0
 _STEPS_IN_A_TREND = 10
-_REFIT_ROWS = 1024  # decomposing and training cost more than all else, so a grown model seldom does
+_REFIT_ROWS = 3072  # decomposing and training cost more than all else, so a grown model seldom does
 _ONSET_REVIEWS = 4  # in which a new state is still on its way
 _SPIKE_ROWS = 4
 _HELD_OUT_ROWS = 32
@@ -109,11 +107,6 @@ def _doubt_autoencoder(normal: Normal) -> None:
     spread.weight = np.where(is_view, np.minimum(spread.weight, _PRIOR_WEIGHT), spread.weight)
 
 
-def limit(weight: Floats | float, settings: Settings) -> Floats:
-    """The standard deviations beyond which a reading is learned as if it were no farther."""
-    return np.maximum(np.sqrt(MOST_INFLUENCE * weight), _LEAST_LIMIT) if settings.robust else np.array(1e4)
-
-
 def learn(normal: Normal, block: Block, rests: Floats) -> None:
     """Learn a block whose rows were scored by this very model."""
     seen = normal.standardise(block.values)
@@ -131,7 +124,7 @@ def learn(normal: Normal, block: Block, rests: Floats) -> None:
     # What a young model got wrong says little about a grown one, so early rows fade faster.
     fading = decay * (normal.rows_learned / (normal.rows_learned + count))
     normal.rows_learned += count
-    trends = trends_before(seen.rows - rhythm, (block.trend / normal.scale).astype(np.float32))[0]
+    trends = smooth(seen.rows - rhythm, TREND_RATE, block.trend)[:-1]
     normal.forecast.learn(seen.rows[healthy], trends[healthy], rhythm[healthy], decay)
     normal.habits.learn(values[healthy], decay)
     normal.habits.note_rests(np.minimum(rests, normal.stuck_after / 2), decay)  # a fault may well come back
@@ -154,14 +147,16 @@ def _learn_rhythm(normal: Normal, block: Block, seen: Standardised) -> None:
     dated = block.marks[:, Block.BRIEF] & ~block.marks[:, Block.LATE] & ~np.isnan(block.stamps)
     counted = block.marks[:, Block.HEALTHY, None] & (np.True_ if seen.present is None else seen.present)
     counted = np.broadcast_to(counted, seen.rows.shape)[dated]
-    normal.rhythm.learn(
-        block.stamps[dated], seen.rows[dated], counted, block.errors[dated].astype(np.float32)
-    )
+    normal.rhythm.learn(block.stamps[dated], seen.rows[dated], counted, block.excess[dated])
 
 
 def _complete(normal: Normal, values: Floats, seen: Standardised) -> Floats:
     """The rows with estimates for missing readings, and wild ones pulled in."""
-    rows = values if seen.present is None else np.where(seen.present, values, normal.mean + seen.deviations)
+    rows = (
+        values
+        if seen.present is None
+        else np.where(seen.present, values, normal.mean + seen.rows * normal.scale)
+    )
     if not normal.settings.robust:
         return rows
     reach = limit(normal.components.covariance.weight, normal.settings) * normal.scale
@@ -180,7 +175,7 @@ def _train(normal: Normal, rows: Singles) -> None:
     if normal.settings.use_autoencoder and normal.network.model is None:
         normal.network.start(normal.features, normal.settings)
         _doubt_autoencoder(normal)
-    normal.network.train(rows, normal.mean, normal.scale, normal.rows_learned, normal.settings)
+    normal.network.train(rows, normal.mean, normal.scale, normal.settings)
 
 
 def _measure_models(normal: Normal, rows: Singles) -> None:
@@ -269,13 +264,14 @@ def adopt(normal: Normal, values: Floats, earlier: Floats, resting: Flags, *, la
     # What an offset does not explain, such as more noise, widens the views that see it.
     seen = normal.standardise(values)
     residuals = normal.row_views(seen, VIEWS)
-    residuals[:, View.STEP] = np.diff(seen.deviations, axis=0, prepend=seen.deviations[:1])
-    residuals[:, View.CHANGE] = seen.deviations - seen.deviations.mean(axis=0)
-    residuals[:, View.FORECAST] = seen.deviations - normal.trust[0] * seen.deviations.mean(axis=0)
-    squares = np.square(residuals - normal.spread.mean).mean(axis=0)
+    residuals[:, View.STEP] = np.diff(seen.rows, axis=0, prepend=seen.rows[:1])
+    residuals[:, View.CHANGE] = seen.rows - seen.rows.mean(axis=0)
+    residuals[:, View.FORECAST] = seen.rows - normal.trust[0] * seen.rows.mean(axis=0)
+    units = view_units(normal.scale)
+    squares = np.square(residuals * units - normal.spread.mean).mean(axis=0)
     if len(earlier) > _ONSET_REVIEWS:
         wandering = (
-            normal.row_views(normal.standardise(earlier[_ONSET_REVIEWS:], 0), ROW_VIEWS)
+            normal.row_views(normal.standardise(earlier[_ONSET_REVIEWS:]), ROW_VIEWS) * units[:ROW_VIEWS]
             - normal.spread.mean[:ROW_VIEWS]
         )
         squares[:ROW_VIEWS] = np.maximum(squares[:ROW_VIEWS], np.square(wandering).mean(axis=0))

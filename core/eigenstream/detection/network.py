@@ -12,8 +12,7 @@ from eigenstream.formats.state import State
 from eigenstream.models.autoencoder import Autoencoder
 from eigenstream.models.registry import StreamAutoencoderOptions, check_width
 
-_YOUNG_ROWS = 10_000
-_YOUNG_STEPS, _GROWN_STEPS = 8, 3  # a step costs as much as scoring a hundred rows
+_STEPS = 8  # a step costs as much as scoring a hundred rows
 
 
 class Network:
@@ -50,12 +49,10 @@ class Network:
         except InputError as error:
             self.problem = str(error)
 
-    def train(self, rows: Singles, mean: Floats, scale: Floats, age: int, settings: Settings) -> None:
+    def train(self, rows: Singles, mean: Floats, scale: Floats, settings: Settings) -> None:
         if self.model is not None:
             steps = settings.models.autoencoder.steps if settings.models.autoencoder else None
-            self.model.steps = (
-                (_YOUNG_STEPS if age < _YOUNG_ROWS else _GROWN_STEPS) if steps is None else steps
-            )
+            self.model.steps = _STEPS if steps is None else steps
             self.model.half_life = settings.half_life_rows
             self.model.learn(self._inputs(rows, mean, scale).astype(np.float64))
 

@@ -17,7 +17,7 @@ from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.rhythm import Rhythm
 from eigenstream.detection.rules import Tolerances
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import ROW_VIEWS, Spread, View
+from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, Spread, View, view_units
 from eigenstream.detection.subspace import RIDGE, Subspace
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
@@ -31,6 +31,9 @@ WAVEFORMS = "conv_autoencoder"
 FARTHEST = 30.0  # standard deviations; a reading beyond this counts as this
 LEAST_SPREAD = 0.02  # of a view, in its feature's standard deviations
 _YOUNG_ROWS = 80
+_MOST = 1e4  # of any figure in standard deviations, so that no sum of squares overflows
+_MOST_INFLUENCE = 0.02  # the share by which one reading may raise a variance
+_LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
 _FAR = 4.0
 _MOST_HUNTS = 3
 _CURVE_STEPS = 4
@@ -45,11 +48,15 @@ PARTS: dict[str, type[Part]] = {
 }
 
 
+def limit(weight: Floats | float, settings: Settings) -> Floats:
+    """The standard deviations beyond which a reading is learned as if it were no farther."""
+    return np.maximum(np.sqrt(_MOST_INFLUENCE * weight), _LEAST_LIMIT) if settings.robust else np.array(_MOST)
+
+
 @dataclass(slots=True)
 class Standardised:
     """Rows as the views see them: less the mean and their mode's offset, and within bounds."""
 
-    deviations: Floats
     rows: Singles
     """In standard deviations, with estimates for the readings that are not `present`."""
     present: Flags | None
@@ -93,7 +100,6 @@ class Normal:
         self.subspace = Subspace(spectrum, RIDGE + len(spectrum.variances) / weight)
         self.modes.prepare(self.scale, self.subspace)
         self.tolerances = Tolerances.of(self.features, self.settings)
-        self._bounds = -FARTHEST * self.scale, FARTHEST * self.scale
         least = np.maximum(self.habits.least_scale(self.mean), LEAST_SPREAD * self.scale)
         least = np.maximum(least, self.habits.least_spread(self.scale))
         self.gain = self.spread.gain(least, self.scale, self.subspace.stiffness)
@@ -111,33 +117,41 @@ class Normal:
         """How far each reading usually is from its expected value."""
         # A young model has not seen the whole range of what is normal.
         self.sensitivity = self.settings.sensitivity / (1 + (_YOUNG_ROWS / max(self.rows_learned, 1)) ** 2)
-        self.trust = self.forecast.coefficients()
+        units = view_units(self.scale)
+        self._centres = (self.spread.mean / units).clip(-_MOST, _MOST).astype(np.float32)
+        self._gains = (self.gain * units).clip(0, _MOST).astype(np.float32)
+        self.trust = self.forecast.coefficients().astype(np.float32)
+        self.spread_limit = limit(self.spread.weight, self.settings).astype(np.float32)
         self.stuck_after = self.habits.stuck_after()
-        self._wild_beyond = self.habits.wild_beyond(self.scale)
+        self._wild_beyond = self.habits.wild_beyond(self.scale).astype(np.float32)
+        self._plain_within = min(self._wild_beyond.min(), FARTHEST)
 
     def standardise(self, values: Floats, position: int = 0) -> Standardised:
         """Takes rows with NaN for missing readings. The first is the stream's `position`th."""
         deviations = values - self.mean
         if (offsets := self.modes.nearest(deviations, position)) is not None:
             deviations -= offsets
-        missing = np.isnan(deviations)
-        bounded = np.fmin(np.fmax(deviations, self._bounds[0]), self._bounds[1])
-        seen = Standardised(bounded, (bounded / self.scale).astype(np.float32), None, offsets)
+        rows = (deviations / self.scale).astype(np.float32)
+        seen = Standardised(rows, None, offsets)
+        if self.tolerances is None and np.abs(rows).max() <= self._plain_within:  # which a NaN is not
+            return seen
+        missing, wild = np.isnan(rows), np.abs(rows) > self._wild_beyond
+        seen.rows = bounded = rows.clip(-FARTHEST, FARTHEST)
         self._estimate(seen, missing, position)
         if self.tolerances is not None:
             surprise = tiled(self.subspace.surprise, seen.rows, position)
-            seen.excused = self.tolerances.excuse(surprise * self.scale + (deviations - bounded))
+            beyond = np.where(bounded == rows, 0.0, deviations - bounded * self.scale)
+            seen.excused = self.tolerances.excuse(surprise * self.scale + beyond)
             # Left in, a far reading would make its neighbours look wrong.
             far = seen.excused & (np.square(surprise) * self.subspace.stiffness > KNEE**2)
             self._estimate(seen, missing | far, position)
-        if (wild := np.abs(deviations) > self._wild_beyond).any():
-            seen.wild = wild if seen.excused is None else wild & ~seen.excused
+            wild &= ~seen.excused
+        seen.wild = wild if wild.any() else None
         return seen
 
     def _estimate(self, seen: Standardised, missing: Flags, position: int) -> None:
         if missing.any():
             seen.rows, seen.present = self.fill(seen.rows, missing, position), ~missing
-            seen.deviations = np.where(missing, seen.rows * self.scale, seen.deviations)
 
     def fill(self, rows: Singles, missing: Flags, position: int = 0) -> Singles:
         def fill_tiles(tiles: Array) -> Array:
@@ -145,10 +159,10 @@ class Normal:
 
         return tiled(fill_tiles, np.where(missing, np.nan, rows), position)
 
-    def row_views(self, seen: Standardised, views: int, position: int = 0) -> Floats:
+    def row_views(self, seen: Standardised, views: int, position: int = 0) -> Singles:
         """Room for so many views, rows by views by features, with those that need only the row filled in."""
-        residuals = np.empty((len(seen.rows), views, len(self.features)))
-        residuals[:, View.LEVEL] = seen.deviations
+        residuals = np.empty((len(seen.rows), views, len(self.features)), np.float32)
+        residuals[:, View.LEVEL] = seen.rows
         residuals[:, View.PCA] = surprise = tiled(self.subspace.scaled_surprise, seen.rows, position)
         if self.network.model is None:
             residuals[:, View.AUTOENCODER] = surprise
@@ -159,13 +173,16 @@ class Normal:
     def reconstruct(self, rows: Singles) -> Singles:
         return self.network.reconstruct(rows, self.mean, self.scale)
 
-    def in_spreads(self, residuals: Floats) -> Singles:
+    def in_spreads(self, residuals: Singles) -> Singles:
         """Each view, measured by how far off it usually is."""
         views = residuals.shape[1]
-        spreads = ((residuals - self.spread.mean[:views]) * self.gain[:views]).astype(np.float32)
-        return np.fmax(np.fmin(spreads, 1e4, out=spreads), -1e4, out=spreads)
+        spreads = residuals - self._centres[:views]
+        spreads *= self._gains[:views]
+        modelled = spreads[:, STANDARDISED]  # the other views are bounded, as the rows are
+        np.fmax(np.fmin(modelled, _MOST), -_MOST, out=modelled)
+        return spreads
 
-    def row_spreads(self, residuals: Floats) -> Singles:
+    def row_spreads(self, residuals: Singles) -> Singles:
         """The same for rows without their past, which the convolutional autoencoder cannot judge."""
         spreads = self.in_spreads(residuals[:, :ROW_VIEWS])
         spreads[:, View.AUTOENCODER] *= self.waveforms is None

@@ -17,12 +17,14 @@ from eigenstream.detection.history import History
 from eigenstream.detection.incidents import Episode, Incidents
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags
+from eigenstream.detection.rhythm import excess_of
 from eigenstream.detection.rules import rule_for
 from eigenstream.detection.scoring import Errors, stream_errors
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
 from eigenstream.limits import MAX_FEATURES
+from eigenstream.models.arrays import take_features
 
 _LEAST_ABSENCE_ROWS = 1000
 _ABSENCE_MARGIN = 20  # times a feature's usual interval
@@ -42,7 +44,7 @@ class Pipeline:
         counters, values = _meet(first, known_counters, settings)
         pipeline = cls(learning.found(first.features, values, settings), counters)
         last = hold(values, ~np.isnan(values), values[0])[-1:]
-        pipeline.history.settle(pipeline.normal.standardise(last).deviations[0])
+        pipeline.history.settle(pipeline.normal.standardise(last).rows[0])
         return pipeline
 
     @classmethod
@@ -78,9 +80,8 @@ class Pipeline:
                 counted = healthy[:, None] & (np.ones(values.shape, bool) if counted is None else counted)
                 for stay in ended:
                     self.block.add_stay(stay)
-        limit = learning.limit(normal.spread.weight, settings).astype(np.float32)
-        self.block.add_spreads(errors.spreads, counted, limit)
-        self.block.add(values, errors.smoothed, times.stamps, measures.T, marks)
+        self.block.add_spreads(errors.spreads, counted, normal.spread_limit)
+        self.block.add(values, excess_of(errors.smoothed), times.stamps, measures.T, marks)
         self.position += len(values)
         return scores, errors
 
@@ -95,9 +96,9 @@ class Pipeline:
         for sample, start, end in block.stays:
             if (offset := learning.offset_of(self.normal, sample)).any():
                 self.normal.modes.visit(offset, self.normal.scale, start, end)
-        mean = self.normal.mean
-        learning.learn(self.normal, block, rests)
-        self.history.rebase(mean - self.normal.mean)
+        normal, mean, scale = self.normal, self.normal.mean, self.normal.scale
+        learning.learn(normal, block, rests)
+        self.history.rebase(scale / normal.scale, (mean - normal.mean) / normal.scale)
 
     def adopt(self, episode: Episode, features: Flags, *, lasts: bool) -> None:
         """Take the state of these features in this episode as normal from now on."""
@@ -134,8 +135,10 @@ class Pipeline:
         source = np.concatenate([kept.nonzero()[0], np.full(len(arriving.features), -1)])
         features = (*(self.normal.features[place] for place in source[source >= 0]), *arriving.features)
         counters, values = _meet(arriving, known_counters, self.normal.settings)
+        scale = take_features(self.normal.scale, source)
         learning.rearrange(self.normal, features, source, values)
         self.counters, self.history = self.counters.select(source), self.history.select(source)
+        self.history.rebase(scale / self.normal.scale, 0.0)
         self.block = Block(len(source))
         if (new := source < 0).any():
             self.counters.take(counters.select(np.where(new, new.cumsum() - 1, -1)), new)

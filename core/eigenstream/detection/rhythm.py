@@ -1,16 +1,24 @@
 """The daily rhythm: each feature's usual level at each time of day, and the errors that recur there."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eigenstream.batch import Floats
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.models.arrays import Indices
 
+Bytes = NDArray[np.uint8]
+
 SLOTS = 96
 _SLOT_SECONDS = 86_400 / SLOTS
 DAYS = 5  # the level is an average over about so many
 _ERROR_UNIT = 1 / 32  # of an error that is kept as a byte
-_UNFORGIVEN = np.array([[4], [13]], np.uint8)  # in that unit: what noise alone reaches
+_UNFORGIVEN = np.array([[4], [13]], np.float32)  # in that unit: what noise alone reaches
+
+
+def excess_of(errors: Singles) -> Bytes:
+    """The part of each error that is beyond noise."""
+    return (errors * np.float32(1 / _ERROR_UNIT) - _UNFORGIVEN).clip(0, 255).astype(np.uint8)
 
 
 class Rhythm(Part):
@@ -24,7 +32,7 @@ class Rhythm(Part):
         self.peaks = np.zeros((3, 0, 2, width), np.uint8)  # on each slot's latest three days
         self.open_slot = -1.0
         self.open_sums = np.zeros((2, width))  # of weighted deviations, and of weights
-        self.open_peak = np.zeros((2, width), np.float32)
+        self.open_peak = np.zeros((2, width), np.uint8)
         self._allowance: np.ndarray | None = None
 
     def slots(self, stamps: Floats) -> Indices | None:
@@ -40,7 +48,7 @@ class Rhythm(Part):
             days = self.peaks[:, np.arange(-1, SLOTS + 1) % SLOTS]
             near = np.maximum(np.maximum(days[:, :-2], days[:, 2:]), days[:, 1:-1]).min(axis=0)
             self._allowance = np.zeros_like(self.peaks[0])
-            self._allowance[:SLOTS] = np.maximum(near, _UNFORGIVEN) - _UNFORGIVEN
+            self._allowance[:SLOTS] = near
         allowance: Singles = self._allowance[slots] * np.float32(_ERROR_UNIT)
         return allowance
 
@@ -53,21 +61,32 @@ class Rhythm(Part):
         sums, weights = self.open_sums
         self.open_sums = np.array([np.clip(sums * ratio + shift * weights, -1e30, 1e30), weights])
 
-    def learn(self, stamps: Floats, rows: Singles, counted: Flags, errors: Singles) -> None:
-        """Takes dated rows in order, standardised, with the cells that count and every cell's error."""
+    def learn(self, stamps: Floats, rows: Singles, counted: Flags, excess: Bytes) -> None:
+        """Takes dated rows in order, standardised, with the cells that count and every cell's excess."""
         if not len(stamps):
             return
         slots = np.concatenate([[self.open_slot], np.floor(stamps / _SLOT_SECONDS)])
-        starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
-        sums = np.add.reduceat(np.concatenate([self.open_sums[:1], rows * counted]), starts)
-        weights = np.add.reduceat(np.concatenate([self.open_sums[1:], counted]), starts)
-        peaks = np.maximum.reduceat(np.concatenate([self.open_peak[None], errors]), starts)
+        moves_on = slots[1:] != slots[:-1]
+        visits, starts = moves_on.cumsum(), np.flatnonzero(np.concatenate([[True], moves_on]))
+        members = (visits == np.arange(len(starts))[:, None]).astype(np.float32)
+        sums, weights = (
+            (members @ (rows * counted)).astype(float),
+            (members @ counted.astype(np.float32)).astype(float),
+        )
+        peaks = np.zeros((len(starts), *self.open_peak.shape), np.uint8)
+        sums[0], weights[0], peaks[0] = (
+            sums[0] + self.open_sums[0],
+            weights[0] + self.open_sums[1],
+            self.open_peak,
+        )
+        places, cells = np.divmod(found := np.flatnonzero(excess > 0), excess[0].size)
+        np.maximum.at(peaks.reshape(-1), visits[places] * excess[0].size + cells, excess.reshape(-1)[found])
         done = slice(int(self.open_slot == -1), -1)
         self._close((slots[starts[done]] % SLOTS).astype(np.intp), sums[done], weights[done], peaks[done])
         self.open_slot, self.open_sums = float(slots[-1]), np.array([sums[-1], weights[-1]])
         self.open_peak = peaks[-1].copy()
 
-    def _close(self, slots: Indices, sums: Floats, weights: Floats, peaks: Singles) -> None:
+    def _close(self, slots: Indices, sums: Floats, weights: Floats, peaks: Bytes) -> None:
         if not len(slots):
             return
         if not len(self.level):
@@ -81,5 +100,5 @@ class Rhythm(Part):
         step = (sums - weights * self.level[slots]) / np.maximum(weights, 1e-9)
         self.level[slots] += step / self.visits[slots, None]
         self.peaks[1:, slots] = self.peaks[:2, slots]
-        self.peaks[0, slots] = np.minimum(peaks / _ERROR_UNIT, 255)
+        self.peaks[0, slots] = peaks
         self._allowance = None

@@ -11,7 +11,7 @@ from eigenstream.detection.exact import windowed
 from eigenstream.detection.history import History
 from eigenstream.detection.normal import Normal, Standardised
 from eigenstream.detection.part import Flags, Singles
-from eigenstream.detection.spread import ROW_VIEWS, VIEWS, View
+from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, View
 
 _STUCK_ERROR = 4.0
 _WILD_ERRORS = np.array([[1.0], [4.0]], np.float32)
@@ -41,17 +41,17 @@ def stream_errors(normal: Normal, history: History, values: Floats, times: Times
         in_order = ~late[:, None] & (np.ones(values.shape, bool) if in_order is None else in_order)
     residuals = normal.row_views(seen, VIEWS, position)
     if (model := normal.waveforms) is not None:
-        series = history.after_tail(normal.mean + seen.deviations, model.window - 1)
+        series = history.after_tail(normal.mean + seen.rows * normal.scale, model.window - 1)
         rebuilt = windowed(model.reconstruct, series, len(values), position)
         residuals[:, View.AUTOENCODER] = (series[-len(values) :] - rebuilt) / normal.scale
-    residuals[:, View.STEP], held = history.steps(seen.deviations, in_order)
-    rhythm = 0.0 if slots is None else normal.rhythm.level[slots] * normal.scale
+    residuals[:, View.STEP], held = history.steps(seen.rows, in_order)
+    rhythm = 0.0 if slots is None else normal.rhythm.level[slots]
     unseasonal = held - rhythm
     trends = history.trends(unseasonal)
     residuals[:, View.CHANGE] = unseasonal - trends
     residuals[:, View.FORECAST] = held - normal.trust[0] * trends - normal.trust[1] * rhythm
     spreads = normal.in_spreads(residuals)
-    pastless = history.broken(times.after_gap[:, None] | _is_back(normal, unseasonal, trends), seen.offsets)
+    pastless = history.broken(times.after_gap[:, None] | _is_back(unseasonal, trends), seen.offsets)
     if late is not None:
         pastless = late[:, None] if pastless is None else pastless | late[:, None]
     if pastless is not None:
@@ -65,10 +65,10 @@ def stream_errors(normal: Normal, history: History, values: Floats, times: Times
     return Errors(spreads, seen.present, errors, smoothed, unusual, *model_errors(normal, seen, residuals))
 
 
-def _is_back(normal: Normal, deviations: Floats, trends: Floats) -> Flags:
+def _is_back(deviations: Singles, trends: Singles) -> Flags:
     """The readings that have come back from far away, which is a change but no fault."""
     away = np.abs(trends)
-    back: Flags = (away > _AWAY * normal.scale) & (away > 2 * np.abs(deviations))
+    back: Flags = (away > _AWAY) & (away > 2 * np.abs(deviations))
     return back
 
 
@@ -80,26 +80,28 @@ def row_errors(normal: Normal, values: Floats) -> tuple[Singles, Floats, Floats]
     return errors, *model_errors(normal, seen, residuals)
 
 
-def feature_errors(normal: Normal, seen: Standardised, residuals: Floats, spreads: Singles) -> Singles:
+def feature_errors(normal: Normal, seen: Standardised, residuals: Singles, spreads: Singles) -> Singles:
     """Each reading's errors. One that is missing has none, and one that a rule excuses no more than usual."""
     if normal.tolerances is not None:
         spreads = spreads.copy()
-        spreads[:, ROW_VIEWS:] *= np.abs(residuals[:, ROW_VIEWS:]) >= normal.tolerances.smallest
+        spreads[:, ROW_VIEWS:] *= (
+            np.abs(residuals[:, ROW_VIEWS:]) >= normal.tolerances.smallest / normal.scale
+        )
     errors = errors_of(spreads)
     if seen.excused is not None:
         errors = np.where(seen.excused[:, None], excuse(errors), errors)
     return errors if seen.present is None else errors * seen.present[:, None]
 
 
-def model_errors(normal: Normal, seen: Standardised, residuals: Floats) -> tuple[Floats, Floats]:
+def model_errors(normal: Normal, seen: Standardised, residuals: Singles) -> tuple[Floats, Floats]:
     """The mean square of PCA's scaled residuals, and of the autoencoder's, over a row's readings."""
-    squares = np.square(residuals[:, View.PCA : View.STEP])
+    squares = np.square(residuals[:, STANDARDISED])
     if seen.present is None:
         means = squares.sum(axis=2) / squares.shape[2]
     else:
         counts = np.maximum(seen.present.sum(axis=1, keepdims=True), 1)
         means = (squares * seen.present[:, None]).sum(axis=2) / counts
-    means = np.fmin(means, 1e30)
+    means = np.fmin(means, 1e30, dtype=np.float64)
     if normal.network.model is None and normal.waveforms is None:
         means[:, 1] = np.nan
     return means[:, 0], means[:, 1]

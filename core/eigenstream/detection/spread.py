@@ -23,11 +23,18 @@ VIEWS = len(View)
 ROW_VIEWS = 3
 """The first views need nothing but the row."""
 STANDARDISED = slice(View.PCA, View.STEP)
-"""These are in standard deviations, and the others in the features' own units."""
+"""The spreads of these are kept in standard deviations, and the others' in the features' own units."""
 
 DRIFT_ROWS = 1500
 DOUBT_READINGS = 8.0  # with so few independent readings, a spread is taken to be twice as wide
 MOST_DOUBT = 2.0
+
+
+def view_units(scale: Floats) -> Floats:
+    """What one standard deviation of each feature is, in the units in which each view's spread is kept."""
+    units = np.tile(scale, (VIEWS, 1))
+    units[STANDARDISED] = 1.0
+    return units
 
 
 class Spread(Part):
@@ -40,8 +47,7 @@ class Spread(Part):
 
     def gain(self, least: Floats, scale: Floats, stiffness: Floats) -> Floats:
         """One over each standard deviation, which is at least `least` and widened where evidence is thin."""
-        units = np.ones((VIEWS, len(scale)))
-        units[STANDARDISED] = 1 / scale
+        units = view_units(scale) / scale
         variance = self.variance + np.square(least * units)
         # A feature that wanders in small steps has shown little of its range, however many rows it has sent.
         noise = (variance[View.STEP] / 2) * np.square(units)
