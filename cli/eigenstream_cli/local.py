@@ -14,13 +14,15 @@ from pathlib import Path
 from eigenstream_cli.alert_options import AlertOptions
 from eigenstream_cli.listener import check_closed, listen, local_url
 from eigenstream_cli.redis_access import start_embedded
-from eigenstream_cli.resources import cores, default_model_memory
+from eigenstream_cli.resources import cores, default_model_memory, memory_mib
 from eigenstream_cli.supervisor import Child, Supervisor
 from eigenstream_store.embedded import DataFolder
 from eigenstream_store.errors import SetupError
 from eigenstream_store.store import Store
 
 WATCH_EVERY_S = 0.2
+# glibc would hand the memory of each large array back to the kernel, and fault it in again for the next.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20)}
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _apis(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
 
 
 def _workers(plan: Plan, url: str, listener: socket.socket) -> Iterator[Child]:
-    count = plan.workers or min(max(cores() // 2, 1), 8)
+    count = plan.workers or max(min(cores(), memory_mib() // 2048, 8), 1)
     for number in range(count):
         memory = plan.model_memory or default_model_memory(count)
         yield _role(
@@ -122,7 +124,7 @@ def _role(command: str, plan: Plan, **options: object) -> Child:
         f"EIGENSTREAM_{name.upper()}": str(value) for name, value in options.items() if value is not None
     }
     # -P keeps the working folder off the import path.
-    return Child(command, [sys.executable, "-P", "-m", "eigenstream_cli", command], variables)
+    return Child(command, [sys.executable, "-P", "-m", "eigenstream_cli", command], ALLOCATOR | variables)
 
 
 def _wait_until_ready(listener: socket.socket, children: Sequence[Child]) -> None:

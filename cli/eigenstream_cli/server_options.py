@@ -77,7 +77,7 @@ def up_options(function: F) -> F:
         option(
             "--workers",
             type=click.IntRange(1, 32),
-            help="Worker processes.  [default: one for every two cores, up to 8]",
+            help="Worker processes.  [default: one for each core and 2 GiB of memory, up to 8]",
         ),
         option(
             "--apis",

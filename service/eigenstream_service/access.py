@@ -3,6 +3,7 @@
 import base64
 import hmac
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -48,6 +49,7 @@ def check_prefix(token: Token, stream: str) -> None:
         raise ForbiddenError(f'This token writes only to streams whose names start with "{token.prefix}".')
 
 
+@lru_cache(64)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback

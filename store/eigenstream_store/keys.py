@@ -17,6 +17,7 @@ _SALTS = (
 )
 
 WORK_CHANNEL = "es:work"  # a partition's queue is no longer empty
+HURRY = "!"  # follows the partition there, when a request waits for its next turn
 COMMIT_CHANNEL = "es:commit"  # streams, one a line, whose results were just written
 STAGED_CHANNEL = "es:staged"  # a partition has new samples
 EVENT_CHANNEL = "es:event"  # a partition has a new event

@@ -122,8 +122,12 @@ class Streams:
     ) -> StreamRecord:
         """Return the stream as soon as it passes the test, or as it is when the time is up."""
         deadline = time.monotonic() + timeout_s
+        partition = keys.partition_of(stream)
         with self._commits.watch([stream]) as watch:
             while not is_reached(record := await self.get(stream)) and time.monotonic() < deadline:
+                await self._connection.command(
+                    partition, "PUBLISH", keys.WORK_CHANNEL, f"{partition}{keys.HURRY}"
+                )
                 await watch.wait(min(LOOK_AGAIN_S, deadline - time.monotonic()))
         return record
 

@@ -72,7 +72,8 @@ class Learner:
                     partition.ask_to_stop(0)
                 self._tasks.add(task := asyncio.create_task(self._serve(partition)))
                 task.add_done_callback(self._tasks.discard)
-        self._wake(with_work)
+        for number in self._partitions.keys() & with_work:
+            self._partitions[number].wake()
 
     async def _serve(self, partition: Partition) -> None:
         assembling = asyncio.create_task(Assembler(self._store, partition.lease).run())
@@ -93,14 +94,12 @@ class Learner:
         self._is_connected = error is None
 
     async def _dispatch(self) -> None:
-        with self._store.work_signals.watch(range(keys.PARTITIONS)) as watch:
+        topics = [f"{number}{mark}" for number in range(keys.PARTITIONS) for mark in ("", keys.HURRY)]
+        with self._store.work_signals.watch(topics) as watch:
             while True:
-                self._wake(map(int, await watch.wait(60)))
-
-    def _wake(self, numbers: Iterable[int]) -> None:
-        for number in numbers:
-            if partition := self._partitions.get(number):
-                partition.wake()
+                for topic in await watch.wait(60):
+                    if partition := self._partitions.get(int(topic.removesuffix(keys.HURRY))):
+                        (partition.hurry if topic.endswith(keys.HURRY) else partition.wake)()
 
     async def _tidy(self) -> None:
         for second in itertools.count():

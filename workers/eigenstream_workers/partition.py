@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 BYTES_PER_TURN, BYTES_PER_STREAM = 1 * MB, 384 * KB
 SAVES_PER_COMMIT = 8
+AT_ONCE_S = 0.003
+SMALL_TURN_BYTES, SMALL_TURN_STREAMS, LINGER_S = 128 * KB, 32, 0.25
 
 
 class Partition:
@@ -35,12 +37,18 @@ class Partition:
         self._store = store
         self._allowance = allowance
         self._awake = asyncio.Event()
+        self._hurried = asyncio.Event()
+        self._was_small = False
         self._to_save: dict[str, bool] = {}  # and whether to evict it then
         self._listening_since: float | None = None
         self._stop_by: float | None = None
 
     def wake(self) -> None:
         self._awake.set()
+
+    def hurry(self) -> None:
+        """Someone waits for the next turn."""
+        self._hurried.set()
 
     def ask_to_save(self, stream: str, *, evict: bool) -> None:
         self._to_save[stream] = evict
@@ -49,6 +57,7 @@ class Partition:
     def ask_to_stop(self, within_s: float) -> None:
         """What cannot be saved in that time is replayed by the next worker."""
         self._stop_by = self._stop_by or time.monotonic() + within_s
+        self.hurry()
         self.wake()
 
     def note_outage(self) -> None:
@@ -59,21 +68,34 @@ class Partition:
         with suppress(LeaseLostError, UnavailableError):  # the log has all that the next worker needs
             while self._stop_by is None:
                 self._awake.clear()
-                if not await self._try_turn():
+                self._hurried.clear()
+                has_more = await self._try_turn()
+                await self._linger()
+                if not has_more:
                     await self._awake.wait()
             self._to_save = dict.fromkeys(self.roster.streams, True)
             while self._to_save and time.monotonic() < self._stop_by:
                 await self._save_some()
 
+    async def _linger(self) -> None:
+        """A turn costs nearly as much for one small batch as for ten, so let a few gather."""
+        if self._was_small and not self._to_save:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LINGER_S):
+                    await self._hurried.wait()
+
     async def take_turn(self) -> bool:
         """Score the waiting rows and commit the results, or nothing if the lease is gone. True if more wait."""
         works = await self._store.turns.read(self.lease, BYTES_PER_TURN, BYTES_PER_STREAM)
+        size = sum(len(entry.data) for work in works for entry in work.entries)
+        is_behind = len(works) >= SMALL_TURN_STREAMS or any(work.has_more for work in works)
+        self._was_small = 0 < size < SMALL_TURN_BYTES and not is_behind
         if not works:
             return False
         clock_offset = works[0].now - time.monotonic()
         listening_since = self._listening_since = self._listening_since or works[0].now
         turns = [turn for work in works if (turn := await self._prepare(work, listening_since))]
-        turns = await compute(self._take, turns, listening_since)
+        turns = await self._take_all(turns, listening_since)
         for turn in turns:
             await self._add_evidence(turn)
         has_more = await self._commit([turn.changes for turn in turns])
@@ -110,6 +132,13 @@ class Partition:
         record = await self._store.streams.find(live.name)
         if record and record.last_commit == live.last_commit and not record.count("queued_bytes"):
             await self._store.streams.delete(live.name, unchanged_since=record)
+
+    async def _take_all(self, turns: list[Turn], listening_since: float) -> list[Turn]:
+        """Handing over to the models' thread costs more than a few rows do, so a moment's work is done here."""
+        taken, deadline = [], time.monotonic() + AT_ONCE_S
+        while turns and turns[0].is_quick and time.monotonic() < deadline:
+            taken += self._take([turns.pop(0)], listening_since)
+        return taken + (await compute(self._take, turns, listening_since) if turns else [])
 
     def _take(self, turns: Sequence[Turn], listening_since: float) -> list[Turn]:
         taken = []

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
+from eigenstream.detection.components import WIDEST_EXACT
 from eigenstream.detection.results import Reason, Scores
 from eigenstream_store.entries import Entry
 from eigenstream_store.scores import pack_scores
@@ -18,6 +19,8 @@ from eigenstream_workers.model import Model
 from eigenstream_workers.orders import obey, read_verdict, steps
 from eigenstream_workers.recent import note_scores
 from eigenstream_workers.silence import note_arrival, note_departure, silent_at
+
+QUICK_BYTES = 32_000
 
 
 class StepError(Exception):
@@ -36,6 +39,20 @@ class Turn:
         self.changes = live.begin_changes()
         self.casebook = Casebook(live.status, self.changes, live.settings.labels, work.now)
         self.scores = b""
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it takes milliseconds, even if a block is learned."""
+        live, entries = self.live, self.work.entries
+        has_few_rows = (
+            all(entry.kind == "rows" for entry in entries)
+            and sum(len(entry.data) for entry in entries) < QUICK_BYTES
+        )
+        return (
+            has_few_rows
+            and len(live.features) <= WIDEST_EXACT
+            and "models" not in live.settings.model_fields_set
+        )
 
     def take(self, checkpoint_bytes: int, listening_since: float, failed: Container[int] | None) -> None:
         """`failed` holds the sequences of entries to pass over. If it is given, entries are tried one by one."""
