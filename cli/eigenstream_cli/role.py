@@ -42,6 +42,7 @@ def run_role(
         async with Store(redis_url, folder) as store:
             await store.check(accept_data_loss=accept_data_loss, patience_s=REDIS_PATIENCE_S)
             gc.freeze()  # the libraries' objects would make each full collection a pause that requests feel
+            gc.set_threshold(10_000)  # and one batch of rows is a thousand lists, none of them garbage
             await main(store)
 
     uvloop.run(run())

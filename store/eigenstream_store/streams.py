@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -133,14 +134,10 @@ class Streams:
 
     async def names(self, wanted: StreamFilter, limit: int, after: str = "") -> list[str]:
         """In the order of their names."""
-        return [
-            name.decode()
-            for name in sorted(name for name, _ in await self._list("name", after, limit, wanted))[:limit]
-        ]
+        return await self._list("name", after, limit, wanted)
 
     async def worst(self, wanted: StreamFilter, limit: int) -> list[str]:
-        found = sorted((float(place), name) for name, place in await self._list("worst", "", limit, wanted))
-        return [name.decode() for _, name in found[:limit]]
+        return await self._list("worst", "", limit, wanted)
 
     async def count_by_state(self) -> dict[StreamState, int]:
         asks = (
@@ -184,9 +181,20 @@ class Streams:
             await self._connection.script("delete", partition, stream, *guard, *get_args(keys.StreamKey))
         )
 
-    async def _list(self, order: str, after: str, limit: int, wanted: StreamFilter) -> list[list[bytes]]:
+    async def _list(self, order: str, after: str, limit: int, wanted: StreamFilter) -> list[str]:
         places = [STATES_WORST_FIRST.index(wanted.state)] if wanted.state else range(len(STATES_WORST_FIRST))
         labels = msgspec.json.encode(wanted.labels)
-        arguments = (order, after, limit, wanted.search, labels, places[0], places[-1] + 0.95)
-        found = await from_partitions(lambda p: self._connection.script("find_streams", p, *arguments))
-        return [pair for pairs in found for pair in pairs]
+        filters = (wanted.search, labels, places[0], places[-1] + 0.95)
+
+        async def ask(count: int) -> list[list[tuple[float, bytes]]]:
+            found = await from_partitions(
+                lambda p: self._connection.script("find_streams", p, order, after, count, *filters)
+            )
+            return [[(float(place) * (order == "worst"), name) for name, place in pairs] for pairs in found]
+
+        # Streams spread evenly, so a few from each partition nearly always do.
+        for count in (min(3 * limit // keys.PARTITIONS + 8, limit), limit):
+            first = sorted(chain(*(lists := await ask(count))))[:limit]
+            if count == limit or all(len(each) < count or each[-1] > first[-1] for each in lists):
+                break
+        return [name.decode() for _, name in first]

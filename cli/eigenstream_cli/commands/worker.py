@@ -1,3 +1,5 @@
+import os
+
 import click
 
 from eigenstream_cli.options import option
@@ -19,6 +21,7 @@ def command(
     from eigenstream_cli.role import run_role, stop_on_signal, unique_name, use_one_thread
 
     use_one_thread()
+    os.nice(5)  # when cores are short, senders come first, and a backlog is scored more cheaply anyway
 
     import torch  # noqa: F401  Now, and not in the middle of some stream's first block.
 
