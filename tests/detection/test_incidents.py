@@ -232,3 +232,10 @@ def test_one_failed_feature_among_many_is_found():
     batch = with_column(sensors(700, 300), "disk", np.random.default_rng(1).normal(size=700))
     batch.values[600:, -1] += 15
     assert run(Detector(), batch).blamed == ["disk"]
+
+
+def test_a_few_failed_features_among_many_are_found_at_once():
+    values = np.random.default_rng(0).normal(size=(700, 400))
+    values[600:, :6] += 15
+    (incident,) = run(Detector(), Batch(tuple(map(str, range(400))), values)).incidents
+    assert 600 <= incident.first_row <= 610

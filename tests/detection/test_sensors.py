@@ -175,3 +175,26 @@ def test_a_clock_that_is_set_back_is_followed():
     batch.timestamps[500:] -= 1e9
     batch.values[1500:, 3] += 8
     assert [incident.resolution for incident in run(Detector(), batch).incidents] == ["accepted"]
+
+
+def test_a_counter_that_stands_still_is_not_stuck():
+    steps = np.random.default_rng(1).poisson(1.0, 1500)
+    steps[1000:1200] = 0
+    assert not run(Detector(), with_column(sensors(1500), "errors_total", steps.cumsum())).incidents
+
+
+def test_a_stuck_sensor_is_noticed_beside_spiky_ones():
+    random, batch = np.random.default_rng(1), sensors(3000, 60)
+    batch.values[:, 10:] += (
+        (random.random((3000, 50)) < 0.002).cumsum(axis=0) % 2 * random.lognormal(0, 1, 50)
+    )
+    batch.values[2800:, 3] = 50
+    assert run(Detector(), batch).blamed[-1] == "s3"
+
+
+def test_a_kernel_that_drops_its_caches_pages_nobody_unless_a_rule_says_so():
+    name, level = "node_memory_Active_file_bytes", np.random.default_rng(1).normal(4e8, 1e6, 700)
+    level[600:] -= 3e8
+    batch = with_column(sensors(700), name, level)
+    assert not run(Detector(), batch).incidents
+    assert run(Detector(feature_rules={"node_memory_*": {}}), batch).blamed == [name]

@@ -148,7 +148,7 @@ def test_saved_states_are_small():
     detector = Detector()
     run(detector, sensors(2559, 38))  # the block is as full as it gets
     assert len(detector.checkpoint()) < 300_000
-    assert len(detector.snapshot().to_bytes()) < 100_000
+    assert len(detector.snapshot().to_bytes()) < 65_000
 
 
 def test_a_wide_stream_holds_no_square_matrix():

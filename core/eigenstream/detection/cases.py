@@ -8,6 +8,7 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
 from eigenstream.detection.errors import KNEE, MEAN, TYPICAL, beyond, excuse, undisturbed
+from eigenstream.detection.expectation import expect
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.results import Cause, Incident, Resolution
@@ -44,7 +45,7 @@ class Scored:
         slots = self.normal.rhythm.slots(self.times.stamps)
         usual = 0.0 if slots is None else self.normal.rhythm.level[slots]
         doubted = undisturbed(np.maximum(self.errors, self.smoothed)) >= _DOUBTED_ERROR
-        expected = self.normal.expect(self.values, doubted, usual, self.position)
+        expected = expect(self.normal, self.values, doubted, usual, self.position)
         return np.array([np.where(np.isnan(self.values), expected, self.values), expected])
 
     @cached_property

@@ -118,7 +118,8 @@ class Incidents:
         """Open another incident if features that were no part of the fault so far would page by themselves."""
         errors, known = rows.smoothed[at : at + 1], self.episode.peaks[2]
         fresh = distance(errors[0, WORST]) > 2 * distance(known[WORST])
-        grown = undisturbed(errors)[0] > known[MEAN] + _GROWTH
+        growth = undisturbed(errors)[0] - known[MEAN]
+        fresh, grown = fresh | (growth > _NOTABLE), growth > _GROWTH
         if not fresh.any() or any((grown & case.culprits).any() for case in self.open):
             return
         candidate = Case(len(fresh))

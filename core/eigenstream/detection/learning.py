@@ -1,26 +1,23 @@
-"""How a stream's idea of normal is founded, updated block by block, and changed by an operator."""
+"""How a stream's idea of normal is founded, updated block by block, and fitted to new settings or features."""
 
 import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.block import Block
 from eigenstream.detection.components import Components
-from eigenstream.detection.errors import KNEE
 from eigenstream.detection.exact import hold, smooth
-from eigenstream.detection.features import medians, unread
 from eigenstream.detection.habits import Habits
 from eigenstream.detection.history import TREND_RATE, History
 from eigenstream.detection.network import Network
 from eigenstream.detection.normal import PARTS, WAVEFORMS, Normal, Standardised, limit
-from eigenstream.detection.part import Flags, Singles
+from eigenstream.detection.part import Singles
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, Spread, View, view_units
+from eigenstream.detection.spread import STANDARDISED, VIEWS, Spread, View
 from eigenstream.models.arrays import Indices, take_features
 
-_PRIOR_WEIGHT = 16.0
+PRIOR_WEIGHT = 16.0
 _STEPS_IN_A_TREND = 10
 _REFIT_ROWS = 3072  # decomposing and training cost more than all else, so a grown model seldom does
-_ONSET_REVIEWS = 4  # in which a new state is still on its way
 _SPIKE_ROWS = 4
 _HELD_OUT_ROWS = 32
 _HELD_OUT_MEMORY = 0.9
@@ -29,7 +26,7 @@ _HELD_OUT_MEMORY = 0.9
 def found(features: tuple[str, ...], values: Floats, settings: Settings) -> Normal:
     """A first idea of normal, from a stream's first rows."""
     values = _tamed(values) if settings.robust else values
-    mean, variance = _moments(values)
+    mean, variance = moments(values)
     normal = Normal(features, Components.empty(len(features), settings), settings)
     rows = np.where(np.isnan(values), mean, values)
     normal.components.covariance.update(rows)
@@ -50,7 +47,7 @@ def _tamed(values: Floats) -> Floats:
     return np.where(count > 3, values.clip(2 * low - high, 2 * high - low), values)
 
 
-def _moments(values: Floats) -> tuple[Floats, Floats]:
+def moments(values: Floats) -> tuple[Floats, Floats]:
     """Each feature's mean and variance, or 0 if it has no reading. Exact for a constant."""
     count = np.maximum((~np.isnan(values)).sum(axis=0), 1)
     origin = np.nan_to_num(np.fmax.reduce(values, axis=0))
@@ -62,11 +59,11 @@ def _first_impressions(values: Floats, variance: Floats) -> tuple[Habits, Spread
     habits, spread = Habits(len(variance)), Spread(len(variance))
     habits.learn(values, 1.0)
     habits.note_rests(History(len(variance)).rests(values, ~np.isnan(values)).max(axis=0), 1.0)
-    spread.weight = np.tile(np.minimum(habits.readings, _PRIOR_WEIGHT), (VIEWS, 1))
+    spread.weight = np.tile(np.minimum(habits.readings, PRIOR_WEIGHT), (VIEWS, 1))
     spread.variance = np.tile(variance, (VIEWS, 1))
     spread.variance[STANDARDISED] = 1.0
     # A smooth feature's steps are far smaller than its range, and too wide a first guess would linger.
-    steps = _moments(np.diff(hold(values, ~np.isnan(values), values[0]), axis=0))[1] / habits.presence
+    steps = moments(np.diff(hold(values, ~np.isnan(values), values[0]), axis=0))[1] / habits.presence
     spread.variance[View.STEP] = steps
     spread.variance[View.CHANGE :] = np.minimum(variance, _STEPS_IN_A_TREND * steps)
     return habits, spread
@@ -104,7 +101,7 @@ def _doubt_autoencoder(normal: Normal) -> None:
     spread, is_view = normal.spread, (np.arange(VIEWS) == View.AUTOENCODER)[:, None]
     spread.mean = np.where(is_view, 0.0, spread.mean)
     spread.variance = np.where(is_view, 1.0, spread.variance)
-    spread.weight = np.where(is_view, np.minimum(spread.weight, _PRIOR_WEIGHT), spread.weight)
+    spread.weight = np.where(is_view, np.minimum(spread.weight, PRIOR_WEIGHT), spread.weight)
 
 
 def learn(normal: Normal, block: Block, rests: Floats) -> None:
@@ -199,7 +196,7 @@ def rearrange(normal: Normal, features: tuple[str, ...], source: Indices, values
     new = source < 0
     values = _tamed(values) if normal.settings.robust and len(values) else values
     placed = take_features(values, np.where(new, new.cumsum() - 1, -1), np.nan) if new.any() else None
-    mean, variance = np.zeros((2, len(source))) if placed is None else _moments(placed)
+    mean, variance = np.zeros((2, len(source))) if placed is None else moments(placed)
     normal.components.convert(len(source), normal.scale, normal.settings)
     normal.components.select(source, mean, variance)
     normal.features, normal.scale = features, take_features(normal.scale, source, 1.0)
@@ -214,69 +211,4 @@ def rearrange(normal: Normal, features: tuple[str, ...], source: Indices, values
         normal.network.model.select_features(source)
     normal.extras.configure(normal.settings.models, features, normal.settings.half_life_rows)
     rescale(normal)
-    normal.prepare()
-
-
-def _centre(deviations: Floats, scale: Floats) -> Floats:
-    """The mean of the rows nearest the median. Medians alone would not keep the features' relations."""
-    distances = np.nansum(np.abs(deviations - medians(deviations)) / scale, axis=1)
-    return _moments(deviations[distances <= np.quantile(distances, 0.75)])[0]
-
-
-def offset_of(normal: Normal, values: Floats) -> Floats:
-    """How far these rows are from the usual state, in the few features that it takes to explain them."""
-    deviations = _centre(values - normal.mean, normal.scale)
-    row = np.clip(deviations / normal.scale, -1e6, 1e6)[None]
-    absent = unread(values.T)[None]
-    moved = np.zeros_like(absent)
-    for _ in range(64):
-        explained = normal.subspace.fill(row, moved | absent, steps=8)
-        surprise = (
-            np.square(normal.subspace.surprise(explained)) * normal.subspace.stiffness * ~(moved | absent)
-        )
-        if surprise.max() < (KNEE / 2) ** 2:
-            break
-        moved |= surprise >= 0.7 * surprise.max()
-    offset: Floats = np.where(moved, deviations - explained * normal.scale, 0.0)[0]
-    return offset
-
-
-def adopt(normal: Normal, values: Floats, earlier: Floats, resting: Flags, *, lasts: bool) -> None:
-    """Take the state of these rows as normal. If it lasts it becomes the usual one, and the old one a mode.
-
-    `earlier` rows from the same incident show how far that state wanders.
-    """
-    normal.habits.allow_rest(resting)
-    # A few rows say little about the new state, so the spreads of what changed are learned afresh.
-    changed = np.square(normal.row_spreads(normal.row_views(normal.standardise(values), ROW_VIEWS))).mean(
-        axis=0
-    )
-    weight, fresh = normal.spread.weight, changed.max(axis=0) > KNEE**2
-    normal.spread.weight = np.where(fresh, np.minimum(weight, 4 * _PRIOR_WEIGHT), weight)
-    if normal.settings.robust:
-        offset = offset_of(normal, values)
-        if offset.any() and lasts:
-            normal.components.move(offset)
-            normal.modes.move_to(offset, normal.scale)
-        elif offset.any():
-            normal.modes.accept(offset, normal.scale)
-        normal.prepare()
-    # What an offset does not explain, such as more noise, widens the views that see it.
-    seen = normal.standardise(values)
-    residuals = normal.row_views(seen, VIEWS)
-    residuals[:, View.STEP] = np.diff(seen.rows, axis=0, prepend=seen.rows[:1])
-    residuals[:, View.CHANGE] = seen.rows - seen.rows.mean(axis=0)
-    residuals[:, View.FORECAST] = seen.rows - normal.trust[0] * seen.rows.mean(axis=0)
-    units = view_units(normal.scale)
-    squares = np.square(residuals * units - normal.spread.mean).mean(axis=0)
-    if len(earlier) > _ONSET_REVIEWS:
-        wandering = (
-            normal.row_views(normal.standardise(earlier[_ONSET_REVIEWS:]), ROW_VIEWS) * units[:ROW_VIEWS]
-            - normal.spread.mean[:ROW_VIEWS]
-        )
-        squares[:ROW_VIEWS] = np.maximum(squares[:ROW_VIEWS], np.square(wandering).mean(axis=0))
-    wide = squares * normal.gain**2 > 2.0
-    normal.spread.variance = np.where(
-        wide, np.maximum(squares, normal.spread.variance), normal.spread.variance
-    )
     normal.prepare()

@@ -34,9 +34,6 @@ _YOUNG_ROWS = 80
 _MOST = 1e4  # of any figure in standard deviations, so that no sum of squares overflows
 _MOST_INFLUENCE = 0.02  # the share by which one reading may raise a variance
 _LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
-_FAR = 4.0
-_MOST_HUNTS = 3
-_CURVE_STEPS = 4
 _CURVED = 0.3  # of the error that the components leave
 PARTS: dict[str, type[Part]] = {
     "spread": Spread,
@@ -191,37 +188,6 @@ class Normal:
     def score(self, errors: Singles) -> Floats:
         return self.threshold.score(Threshold.measure(errors), self.sensitivity)
 
-    def expect(
-        self, values: Floats, doubted: Flags | bool = False, usual: Array | float = 0.0, position: int = 0
-    ) -> Floats:
-        """What each reading should have been, by its `usual` level and the others that are not `doubted`."""
-        seen = self.standardise(values, position)
-        rows = (seen.rows - usual).astype(np.float32)
-        suspects = np.isnan(values) | doubted | (np.abs(rows) > _FAR)
-        filled = self.fill(rows, suspects, position)
-        for _ in range(_MOST_HUNTS):
-            # A broken reading makes its neighbours look wrong too, so only the worst is set aside at a time.
-            surprise = np.square(tiled(self.subspace.surprise, filled, position)) * self.subspace.stiffness
-            if not (worst := surprise >= np.maximum(surprise.max(axis=1, keepdims=True), KNEE**2)).any():
-                break
-            suspects |= worst
-            filled = self.fill(rows, suspects, position)
-        rows = filled - tiled(self.subspace.surprise, filled, position) + usual
-        if self.curved.any():
-            rows = np.where(
-                self.curved, self._along_curves((filled + usual).astype(np.float32), rows, position), rows
-            )
-        expected: Floats = self.mean + rows * self.scale
-        return expected if seen.offsets is None else expected + seen.offsets
-
-    def _along_curves(self, rows: Singles, guesses: Array, position: int) -> Array:
-        """Let the network move the curved features from these guesses to where the others put them."""
-        for _ in range(_CURVE_STEPS):
-            guesses = tiled(
-                self.reconstruct, np.where(self.curved, guesses.astype(np.float32), rows), position
-            )
-        return guesses
-
     @property
     def nbytes(self) -> int:
         parts: list[Any] = [self.components, self.subspace, self.extras, self.network]
@@ -236,6 +202,7 @@ class Normal:
 
     def get_state(self, training: bool) -> State:
         return {name: getattr(self, name).get_state() for name in PARTS} | {
+            "rhythm": self.rhythm.get_state() if training else self.rhythm.summary(),
             "features": self.features,
             "scale": self.scale,
             "components": (self.components if training else self._current_components()).get_state(training),

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from eigenstream.batch import Batch, Floats
-from eigenstream.detection import learning
+from eigenstream.detection import adoption, learning
 from eigenstream.detection.block import Block
 from eigenstream.detection.cases import Scored
 from eigenstream.detection.clock import Times
@@ -63,7 +63,7 @@ class Pipeline:
         normal, settings, last = self.normal, self.normal.settings, self.history.reading
         if self.block.is_empty:
             self.block.trend = self.history.trend
-        errors = stream_errors(normal, self.history, values, times, self.position)
+        errors = stream_errors(normal, self.history, values, self.counters.is_counter, times, self.position)
         measures = Threshold.measure(errors.unusual)
         scores = normal.threshold.score(measures, normal.sensitivity)
         marks = np.ones((len(values), 3), bool)
@@ -94,7 +94,7 @@ class Pipeline:
         rests = self.history.take_finished_rests()
         self.counters.watch(block.values[~block.marks[:, Block.LATE]])
         for sample, start, end in block.stays:
-            if (offset := learning.offset_of(self.normal, sample)).any():
+            if (offset := adoption.offset_of(self.normal, sample)).any():
                 self.normal.modes.visit(offset, self.normal.scale, start, end)
         normal, mean, scale = self.normal, self.normal.mean, self.normal.scale
         learning.learn(normal, block, rests)
@@ -110,7 +110,7 @@ class Pipeline:
         )
         if len(episode.sample):
             latest, earlier = (np.where(features, rows, np.nan) for rows in (episode.sample, episode.trail))
-            learning.adopt(self.normal, latest, earlier, resting, lasts=lasts)
+            adoption.adopt(self.normal, latest, earlier, resting, lasts=lasts)
         self.history.restart(features)
 
     def leaving(self) -> Flags:

@@ -1,10 +1,13 @@
 """The daily rhythm: each feature's usual level at each time of day, and the errors that recur there."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
 from eigenstream.batch import Floats
 from eigenstream.detection.part import Flags, Part, Singles
+from eigenstream.formats.state import State
 from eigenstream.models.arrays import Indices
 
 Bytes = NDArray[np.uint8]
@@ -29,11 +32,20 @@ class Rhythm(Part):
     def __init__(self, width: int) -> None:
         self.level = np.zeros((0, width), np.float32)  # in standard deviations from the mean
         self.visits = np.zeros(SLOTS, np.uint8)
-        self.peaks = np.zeros((3, 0, 2, width), np.uint8)  # on each slot's latest three days
+        self.peaks = np.zeros((0, 0, 2, width), np.uint8)  # on each slot's latest three days
         self.open_slot = -1.0
         self.open_sums = np.zeros((2, width))  # of weighted deviations, and of weights
         self.open_peak = np.zeros((2, width), np.uint8)
         self._allowance: np.ndarray | None = None
+
+    def summary(self) -> State:
+        """Under half of the state, and enough to score by: what recurs stands for all three days."""
+        peaks = self.peaks.min(axis=0, keepdims=True) if len(self.peaks) else self.peaks
+        return self.get_state() | {"level": self.level.astype(np.float16), "peaks": peaks}
+
+    @classmethod
+    def from_state(cls, state: State, width: int) -> Self:
+        return super().from_state(state | {"level": np.asarray(state["level"], np.float32)}, width)
 
     def slots(self, stamps: Floats) -> Indices | None:
         """Each row's slot, or None if nothing is known. Undated rows get an extra slot that stays empty."""
@@ -95,7 +107,8 @@ class Rhythm(Part):
         # Where a block spans several days, the latest stands for them.
         slots, last = np.unique(slots[::-1], return_index=True)
         sums, weights, peaks = sums[::-1][last], weights[::-1][last], peaks[::-1][last]
-        self.level, self.visits, self.peaks = self.level.copy(), self.visits.copy(), self.peaks.copy()
+        self.level, self.visits = self.level.copy(), self.visits.copy()
+        self.peaks = np.broadcast_to(self.peaks, (3, *self.peaks.shape[1:])).copy()
         self.visits[slots] = np.minimum(self.visits[slots] + 1, DAYS)
         step = (sums - weights * self.level[slots]) / np.maximum(weights, 1e-9)
         self.level[slots] += step / self.visits[slots, None]

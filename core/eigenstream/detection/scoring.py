@@ -13,8 +13,8 @@ from eigenstream.detection.normal import Normal, Standardised
 from eigenstream.detection.part import Flags, Singles
 from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, VIEWS, View
 
-_STUCK_ERROR = 4.0
-_WILD_ERRORS = np.array([[1.0], [4.0]], np.float32)
+_STUCK_ERROR = 4.5
+_WILD_ERRORS = np.array([[1.0], [3.5]], np.float32)  # too little where some feature is always spiking
 _AWAY = 3.0  # standard deviations
 
 
@@ -32,7 +32,9 @@ class Errors(NamedTuple):
     autoencoder: Floats
 
 
-def stream_errors(normal: Normal, history: History, values: Floats, times: Times, position: int) -> Errors:
+def stream_errors(
+    normal: Normal, history: History, values: Floats, is_rate: Flags, times: Times, position: int
+) -> Errors:
     """The errors of rows that follow those in `history`, which moves on."""
     seen = normal.standardise(values, position)
     slots, late = normal.rhythm.slots(times.stamps), times.late if times.late.any() else None
@@ -57,7 +59,8 @@ def stream_errors(normal: Normal, history: History, values: Floats, times: Times
     if pastless is not None:
         spreads[:, ROW_VIEWS:] = np.where(pastless[:, None], spreads[:, :ROW_VIEWS], spreads[:, ROW_VIEWS:])
     errors = feature_errors(normal, seen, residuals, spreads)
-    _add_stuck(errors, history.rests(values, in_order) > normal.stuck_after, seen)
+    if (stuck := history.rests(values, in_order) > normal.stuck_after).any():
+        _add_stuck(errors, stuck & ~is_rate, seen)  # a counter may well stand still
     smoothed = history.smooth_errors(errors, seen.present)
     if seen.wild is not None:
         np.maximum(smoothed, seen.wild[:, None] * _WILD_ERRORS, out=smoothed)
@@ -108,10 +111,9 @@ def model_errors(normal: Normal, seen: Standardised, residuals: Singles) -> tupl
 
 
 def _add_stuck(errors: Singles, stuck: Flags, seen: Standardised) -> None:
-    if stuck.any():
-        if seen.offsets is not None:
-            stuck &= ~seen.offsets.any(axis=1, keepdims=True)  # a machine that is off may well read the same
-        np.maximum(errors, stuck[:, None] * np.float32(_STUCK_ERROR), out=errors)
+    if seen.offsets is not None:
+        stuck &= ~seen.offsets.any(axis=1, keepdims=True)  # a machine that is off may well read the same
+    np.maximum(errors, stuck[:, None] * np.float32(_STUCK_ERROR), out=errors)
 
 
 def _less_allowance(normal: Normal, errors: Singles, slots: np.ndarray | None) -> Singles:

@@ -14,6 +14,7 @@ from eigenstream.batch import Batch, Floats
 from eigenstream.detection.components import Components
 from eigenstream.detection.counters import Counters
 from eigenstream.detection.errors import MEAN
+from eigenstream.detection.expectation import expect
 from eigenstream.detection.features import LARGEST_READING, Layout, bounded, medians, unread
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.results import Reason, Scores
@@ -184,7 +185,7 @@ class Snapshot:
     def _explain(self, values: Floats) -> Explanation:
         with np.errstate(all="ignore"):
             errors = self._errors(values)[0]
-            expected = _finite(self._normal.expect(values)) if len(values) else values
+            expected = _finite(expect(self._normal, values)) if len(values) else values
         return Explanation(values, expected, errors[:, MEAN].astype(np.float64))
 
     def _errors(self, values: Floats) -> tuple[np.ndarray, Floats, Floats]:
@@ -274,7 +275,7 @@ def _check_models(snapshot: Snapshot) -> None:
     if normal.scale.min() < 1 / LARGEST_READING**1.5 or np.abs([normal.mean, normal.scale]).max() > 1e120:
         raise ValueError("a mean or a scale is out of range")
     rhythm, modes = normal.rhythm, normal.modes
-    if (len(rhythm.level), rhythm.peaks.shape[1]) not in ((0, 0), (SLOTS + 1, SLOTS + 1)):
+    if (len(rhythm.level), *rhythm.peaks.shape[:2]) not in ((0, 0, 0), (SLOTS + 1, 1, SLOTS + 1)):
         raise ValueError("its daily rhythm has the wrong size")
     if not len(modes.visits) == len(modes.offsets) == len(modes.left_at) or normal.rows_learned < 1:
         raise ValueError("its counts do not fit")

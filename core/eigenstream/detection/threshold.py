@@ -10,6 +10,8 @@ _BINS = 128
 _LOWEST, _HIGHEST = 1e-3, 10.0
 _EDGES = np.geomspace(_LOWEST, _HIGHEST, _BINS + 1)
 _SHARE_OF_HIGHEST = 0.36
+_MOST_DILUTION = 48  # features; a few broken ones count among any number of sound ones
+_CLEAR_ERROR = np.float32(0.5)
 QUANTILES = (0.5, 0.9)
 MARGIN = np.array([1.5, 9.0])
 LEAST = np.array([0.155, 1.3])
@@ -29,6 +31,9 @@ class Threshold(Part):
     def measure(errors: Singles) -> Singles:
         highest = errors.max(axis=2)
         broad = errors[:, MEAN].sum(axis=1) / errors.shape[2]
+        if errors.shape[2] > _MOST_DILUTION:
+            clear = np.maximum(errors[:, MEAN] - _CLEAR_ERROR, 0)
+            broad = np.maximum(broad, clear.sum(axis=1) / _MOST_DILUTION)
         # Correlated features often stray a little all at once, so one of them must be clearly off.
         return np.array([np.minimum(broad, _SHARE_OF_HIGHEST * highest[:, MEAN]), highest[:, WORST]])
 
