@@ -8,7 +8,7 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
 from eigenstream.detection.errors import KNEE, MEAN, TYPICAL, beyond, excuse, undisturbed
-from eigenstream.detection.expectation import expect
+from eigenstream.detection.expectation import expect, slack
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.results import Cause, Incident, Resolution
@@ -51,7 +51,7 @@ class Scored:
     @cached_property
     def blamable(self) -> Floats:
         """Each reading's error, less what is owed to a broken neighbour, which leaves it near its expected value."""
-        squares = np.square(((self.readings[0] - self.readings[1]) / self.normal.slack).clip(-1e4, 1e4))
+        squares = np.square(((self.readings[0] - self.readings[1]) / slack(self.normal)).clip(-1e4, 1e4))
         own: Floats = self.smoothed[:, MEAN] * squares / (squares + KNEE**2)
         return np.maximum(undisturbed(self.smoothed), own)
 

@@ -7,10 +7,27 @@ from eigenstream.detection.errors import KNEE
 from eigenstream.detection.exact import Array, tiled
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags, Singles
+from eigenstream.detection.spread import View
 
 _FAR = 4.0  # standard deviations
 _MOST_HUNTS = 3
 _CURVE_STEPS = 4
+_CURVED = 0.3  # of the error that the components leave
+
+
+def slack(normal: Normal) -> Floats:
+    """How far each reading usually is from its expected value."""
+    return np.where(_curved(normal), 1 / normal.gain[View.AUTOENCODER], _linear_slack(normal)) * normal.scale
+
+
+def _linear_slack(normal: Normal) -> Floats:
+    return np.asarray(1 / (normal.gain[View.PCA] * np.sqrt(normal.subspace.stiffness)))
+
+
+def _curved(normal: Normal) -> Flags:
+    """The features that the network explains far better than the components do."""
+    is_dense = normal.network.model is not None and normal.waveforms is None
+    return np.asarray(1 / normal.gain[View.AUTOENCODER] < _CURVED * _linear_slack(normal)) & is_dense
 
 
 def expect(
@@ -33,18 +50,16 @@ def expect(
         suspects |= worst
         filled = normal.fill(rows, suspects, position)
     rows = filled - tiled(normal.subspace.surprise, filled, position) + usual
-    if normal.curved.any():
+    if (curved := _curved(normal)).any():
         rows = np.where(
-            normal.curved, _along_curves(normal, (filled + usual).astype(np.float32), rows, position), rows
+            curved, _along_curves(normal, curved, (filled + usual).astype(np.float32), rows, position), rows
         )
     expected: Floats = normal.mean + rows * normal.scale
     return expected if seen.offsets is None else expected + seen.offsets
 
 
-def _along_curves(normal: Normal, rows: Singles, guesses: Array, position: int) -> Array:
+def _along_curves(normal: Normal, curved: Flags, rows: Singles, guesses: Array, position: int) -> Array:
     """Let the network move the curved features from these guesses to where the others put them."""
     for _ in range(_CURVE_STEPS):
-        guesses = tiled(
-            normal.reconstruct, np.where(normal.curved, guesses.astype(np.float32), rows), position
-        )
+        guesses = tiled(normal.reconstruct, np.where(curved, guesses.astype(np.float32), rows), position)
     return guesses

@@ -34,7 +34,6 @@ _YOUNG_ROWS = 80
 _MOST = 1e4  # of any figure in standard deviations, so that no sum of squares overflows
 _MOST_INFLUENCE = 0.02  # the share by which one reading may raise a variance
 _LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
-_CURVED = 0.3  # of the error that the components leave
 PARTS: dict[str, type[Part]] = {
     "spread": Spread,
     "habits": Habits,
@@ -102,16 +101,6 @@ class Normal:
         self.gain = self.spread.gain(least, self.scale, self.subspace.stiffness)
         self.waveforms = cast("ConvAutoencoder | None", self.extras.fitted.get(WAVEFORMS))
         """If there is one, it takes the dense autoencoder's place in a stream's score."""
-        linear, network = (
-            1 / (self.gain[View.PCA] * np.sqrt(self.subspace.stiffness)),
-            1 / self.gain[View.AUTOENCODER],
-        )
-        self.curved: Flags = (network < _CURVED * linear) & (
-            self.network.model is not None and self.waveforms is None
-        )
-        """The features that the network explains far better than the components do."""
-        self.slack: Floats = np.where(self.curved, network, linear) * self.scale
-        """How far each reading usually is from its expected value."""
         # A young model has not seen the whole range of what is normal.
         self.sensitivity = self.settings.sensitivity / (1 + (_YOUNG_ROWS / max(self.rows_learned, 1)) ** 2)
         units = view_units(self.scale)
