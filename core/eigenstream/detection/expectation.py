@@ -27,7 +27,7 @@ def _linear_slack(normal: Normal) -> Floats:
 def _curved(normal: Normal) -> Flags:
     """The features that the network explains far better than the components do."""
     is_dense = normal.network.model is not None and normal.waveforms is None
-    return np.asarray(1 / normal.gain[View.AUTOENCODER] < _CURVED * _linear_slack(normal)) & is_dense
+    return np.asarray((1 / normal.gain[View.AUTOENCODER] < _CURVED * _linear_slack(normal)) & is_dense)
 
 
 def expect(
