@@ -174,3 +174,13 @@ def test_settings_survive_json():
         n_components=0.9, feature_rules={"a": {"direction": "up"}}, maintenance=[{"start": START, "end": 2e9}]
     )
     assert Settings.model_validate_json(settings.model_dump_json()) == settings
+
+
+def test_a_warm_started_machine_gets_time_to_settle_on_its_first_rows():
+    chosen = {"active_when": {"feature": "s0", "min": 0}}
+    detector, batch = Detector(**chosen), later(200)
+    batch.values[:5, 3] += 20
+    detector.restore(trained().snapshot())
+    outcome = run(detector, batch)
+    assert np.isnan(outcome.score).tolist() == [True] * 5 + [False] * 195
+    assert not outcome.incidents

@@ -53,6 +53,7 @@ def test_it_scores_and_explains_single_rows(snapshot):
     assert snapshot.score(broken).anomalous.all()
     explanation = snapshot.explain(broken)
     assert (explanation.errors.argmax(axis=1) == 3).all()
+    assert np.delete(explanation.errors, 3, axis=1).mean() < 0.05 * explanation.errors[:, 3].mean()
     assert np.abs(explanation.expected[:, 3] - FRAME.s3).mean() < 0.3
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.clock import Times
-from eigenstream.detection.errors import KNEE, MEAN, TYPICAL, beyond, excuse, undisturbed
-from eigenstream.detection.expectation import expect, slack
+from eigenstream.detection.errors import MEAN, TYPICAL, beyond, excuse, undisturbed
+from eigenstream.detection.expectation import expect, own_share
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.results import Cause, Incident, Resolution
@@ -50,9 +50,8 @@ class Scored:
 
     @cached_property
     def blamable(self) -> Floats:
-        """Each reading's error, less what is owed to a broken neighbour, which leaves it near its expected value."""
-        squares = np.square(((self.readings[0] - self.readings[1]) / slack(self.normal)).clip(-1e4, 1e4))
-        own: Floats = self.smoothed[:, MEAN] * squares / (squares + KNEE**2)
+        """Each reading's error, less what is owed to a broken neighbour."""
+        own = self.smoothed[:, MEAN] * own_share(self.normal, *self.readings)
         return np.maximum(undisturbed(self.smoothed), own)
 
 

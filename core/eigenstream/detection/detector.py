@@ -273,6 +273,8 @@ class Detector:
 
     def restore(self, snapshot: Snapshot) -> tuple[Incident, ...]:
         """Go on from a snapshot, with no warm-up. It may come from another stream."""
+        if not self.rows_seen:  # a device's first rows are often those of its start
+            self._gate.expect_start()
         with np.errstate(all="ignore"):
             pipeline = Pipeline.resume(snapshot.normal(), snapshot.is_counter, self.settings)
             self._restart(pipeline, max(snapshot.rows_learned, WARM_UP_ROWS))

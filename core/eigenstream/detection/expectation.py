@@ -15,9 +15,11 @@ _CURVE_STEPS = 4
 _CURVED = 0.3  # of the error that the components leave
 
 
-def slack(normal: Normal) -> Floats:
-    """How far each reading usually is from its expected value."""
-    return np.where(_curved(normal), 1 / normal.gain[View.AUTOENCODER], _linear_slack(normal)) * normal.scale
+def own_share(normal: Normal, observed: Floats, expected: Floats) -> Floats:
+    """How much of each reading's error is its own. A broken neighbour leaves it near its expected value."""
+    slack = np.where(_curved(normal), 1 / normal.gain[View.AUTOENCODER], _linear_slack(normal)) * normal.scale
+    squares: Floats = np.square(np.nan_to_num((observed - expected) / slack).clip(-1e4, 1e4))
+    return squares / (squares + KNEE**2)
 
 
 def _linear_slack(normal: Normal) -> Floats:

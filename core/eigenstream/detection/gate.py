@@ -19,6 +19,10 @@ class Gate(Part):
         self.windows_ended = np.nan
         self.paused = False
 
+    def expect_start(self) -> None:
+        """Give the next rows the time to settle."""
+        self.rows_running, self.started_at = -1, np.nan
+
     def judge(self, batch: Batch, times: Floats, settings: Settings) -> tuple[NDArray[np.uint8], Flags]:
         """Why each row is held back (0 if it is not), and whether a pause came just before it."""
         reasons, crossed = np.zeros(len(batch), np.uint8), np.zeros(len(batch), bool)

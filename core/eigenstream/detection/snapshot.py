@@ -14,7 +14,7 @@ from eigenstream.batch import Batch, Floats
 from eigenstream.detection.components import Components
 from eigenstream.detection.counters import Counters
 from eigenstream.detection.errors import MEAN
-from eigenstream.detection.expectation import expect
+from eigenstream.detection.expectation import expect, own_share
 from eigenstream.detection.features import LARGEST_READING, Layout, bounded, medians, unread
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.results import Reason, Scores
@@ -175,7 +175,7 @@ class Snapshot:
         return distances
 
     def explain(self, rows: Any) -> Explanation:
-        """Each reading beside what the others imply, and its part in the row's score."""
+        """Each reading beside what the others imply, and its error, less what it owes to a broken neighbour."""
         return self._explain(self._read(rows))
 
     def explain_rates(self, batch: Batch) -> Explanation:
@@ -186,7 +186,7 @@ class Snapshot:
         with np.errstate(all="ignore"):
             errors = self._errors(values)[0]
             expected = _finite(expect(self._normal, values)) if len(values) else values
-        return Explanation(values, expected, errors[:, MEAN].astype(np.float64))
+            return Explanation(values, expected, errors[:, MEAN] * own_share(self._normal, values, expected))
 
     def _errors(self, values: Floats) -> tuple[np.ndarray, Floats, Floats]:
         if not len(values):
