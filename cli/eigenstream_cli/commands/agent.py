@@ -1,14 +1,13 @@
 """`eigenstream agent`"""
 
 import logging
-import signal
-import threading
 from pathlib import Path
 
 import click
 
 from eigenstream_cli.durations import DURATION
 from eigenstream_cli.options import option, token_option, url_option
+from eigenstream_cli.stopping import stop_event
 
 
 @click.command("agent")
@@ -32,10 +31,7 @@ def command(url: str, token: str | None, stream: str | None, interval: float, sp
     from eigenstream_client.transport import check_name
 
     logging.basicConfig(format="%(asctime)s %(message)s")
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # A handler may interrupt `stop.wait` while that holds the event's lock, so another thread sets it.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    stop = stop_event()
     with client_errors_explained():
         name = check_name(stream or machine_name())
         sender = Sender(url, token, spool=spool, when_full="drop_oldest", interval=min(interval, 1))

@@ -27,9 +27,7 @@ def offset_of(normal: Normal, values: Floats) -> Floats:
     moved = np.zeros_like(absent)
     for _ in range(64):
         explained = normal.subspace.fill(row, moved | absent, steps=8)
-        surprise = (
-            np.square(normal.subspace.surprise(explained)) * normal.subspace.stiffness * ~(moved | absent)
-        )
+        surprise = np.square(normal.subspace.scaled_surprise(explained)) * ~(moved | absent)
         if surprise.max() < (KNEE / 2) ** 2:
             break
         moved |= surprise >= 0.7 * surprise.max()

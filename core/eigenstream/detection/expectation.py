@@ -46,7 +46,7 @@ def expect(
     filled = normal.fill(rows, suspects, position)
     for _ in range(_MOST_HUNTS):
         # A broken reading makes its neighbours look wrong too, so only the worst is set aside at a time.
-        surprise = np.square(tiled(normal.subspace.surprise, filled, position)) * normal.subspace.stiffness
+        surprise = np.square(tiled(normal.subspace.scaled_surprise, filled, position))
         if not (worst := surprise >= np.maximum(surprise.max(axis=1, keepdims=True), KNEE**2)).any():
             break
         suspects |= worst

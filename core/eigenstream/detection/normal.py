@@ -17,7 +17,7 @@ from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.rhythm import Rhythm
 from eigenstream.detection.rules import Tolerances
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import ROW_VIEWS, STANDARDISED, Spread, View, view_units
+from eigenstream.detection.spread import STANDARDISED, Spread, View, view_units
 from eigenstream.detection.subspace import RIDGE, Subspace
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
@@ -170,7 +170,7 @@ class Normal:
 
     def row_spreads(self, residuals: Singles) -> Singles:
         """The same for rows without their past, which the convolutional autoencoder cannot judge."""
-        spreads = self.in_spreads(residuals[:, :ROW_VIEWS])
+        spreads = self.in_spreads(residuals)
         spreads[:, View.AUTOENCODER] *= self.waveforms is None
         return spreads
 

@@ -38,9 +38,9 @@ class Subspace:
         result: Array = self._apply(rows, *self._precision) / self.stiffness
         return result
 
-    def scaled_surprise(self, rows: Singles) -> Singles:
+    def scaled_surprise(self, rows: Array) -> Array:
         """The same, in the standard deviations that the others leave open."""
-        result: Singles = self._apply(rows, *self._precision) * self._slack
+        result: Array = self._apply(rows, *self._precision) * self._slack
         return result
 
     def fill(self, rows: Array, missing: Flags, steps: int = 4) -> Array:

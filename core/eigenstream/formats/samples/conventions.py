@@ -18,18 +18,14 @@ is_known_counter = matcher(
 # The kernel fills and drops its caches as it likes. `MemAvailable` says whether memory is short.
 is_cache = matcher(
     (
-        *(
-            "node_memory_Active*",
-            "node_memory_Inactive*",
-            "node_memory_*Reclaimable_bytes",
-            "node_memory_Slab_bytes",
-        ),
-        *(
-            "node_memory_Cached_bytes",
-            "node_memory_Buffers_bytes",
-            "node_memory_Mapped_bytes",
-            "node_memory_MemFree_bytes",
-        ),
+        "node_memory_Active*",
+        "node_memory_Inactive*",
+        "node_memory_*Reclaimable_bytes",
+        "node_memory_Slab_bytes",
+        "node_memory_Cached_bytes",
+        "node_memory_Buffers_bytes",
+        "node_memory_Mapped_bytes",
+        "node_memory_MemFree_bytes",
     )
 )
 
