@@ -1,11 +1,12 @@
 """The rows that have been scored and wait to be learned."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.exact import Array
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.spread import VIEWS
 from eigenstream.formats.state import State
@@ -62,16 +63,9 @@ class Block(Part):
         if len(self._chunks) > 16:
             self.join()
 
-    def add_spreads(self, spreads: Singles, counted: Flags | None, limit: Singles) -> None:
+    def add_spreads(self, spreads: Singles, counted: Flags, limit: Singles) -> None:
         """Summed now, since keeping six views of each reading would take six times the room."""
-        terms = np.empty((1 + len(spreads), *self.sums.shape), np.float32)
-        terms[0], bounded = self.sums, terms[1:, 0]
-        np.maximum(np.minimum(spreads, limit), -limit, out=bounded)
-        if counted is not None:
-            bounded *= counted[:, None]
-        np.square(bounded, out=terms[1:, 1])
-        self.sums = terms.sum(axis=0)  # row after row, so that batching does not change the rounding
-        self.counts = self.counts + (len(spreads) if counted is None else counted.sum(axis=0))
+        _add_spreads(spreads, counted, limit, self.sums, self.counts)
 
     def add_stay(self, stay: Stay) -> None:
         self.stay_samples = np.concatenate([self.stay_samples, stay.sample[None]])
@@ -84,10 +78,13 @@ class Block(Part):
             for sample, span in zip(self.stay_samples, self.stay_spans.tolist(), strict=True)
         ]
 
+    @property
+    def _columns(self) -> tuple[Array, ...]:
+        return self.values, self.excess, self.stamps, self.measures, self.marks
+
     def join(self) -> None:
         if self._chunks:
-            joined = self.values, self.excess, self.stamps, self.measures, self.marks
-            columns = map(np.concatenate, zip(joined, *self._chunks, strict=True))
+            columns = map(np.concatenate, zip(self._columns, *self._chunks, strict=True))
             self.values, self.excess, self.stamps, self.measures, self.marks = columns
             self._chunks = []
 
@@ -95,3 +92,24 @@ class Block(Part):
         self.join()
         # There are many NaNs, and which one marks a gap depends on how the row was sent.
         return super().get_state() | {"values": np.where(np.isnan(self.values), np.nan, self.values)}
+
+    @classmethod
+    def from_state(cls, state: State, width: int) -> Self:
+        block = super().from_state(state, width)
+        if len({len(column) for column in block._columns}) > 1:
+            raise ValueError("the columns of its block differ in length")
+        return block
+
+
+@kernel
+def _add_spreads(spreads: Singles, counted: Flags, limit: Singles, sums: Singles, counts: np.ndarray) -> None:
+    count, width = counted.shape
+    for row in range(count):
+        for view in range(VIEWS):
+            for feature in range(width):
+                most = limit[view, feature] * np.float32(counted[row, feature])
+                bounded = max(min(spreads[row, view, feature], most), -most)
+                sums[0, view, feature] += bounded
+                sums[1, view, feature] += bounded * bounded
+        for feature in range(width):
+            counts[feature] += counted[row, feature]

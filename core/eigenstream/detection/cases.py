@@ -42,8 +42,7 @@ class Scored:
     @cached_property
     def readings(self) -> Floats:
         """Observed and expected."""
-        slots = self.normal.rhythm.slots(self.times.stamps)
-        usual = 0.0 if slots is None else self.normal.rhythm.level[slots]
+        usual = self.normal.rhythm.usual(self.times.stamps)
         doubted = undisturbed(np.maximum(self.errors, self.smoothed)) >= _DOUBTED_ERROR
         expected = expect(self.normal, self.values, doubted, usual, self.position)
         return np.array([np.where(np.isnan(self.values), expected, self.values), expected])

@@ -1,11 +1,12 @@
 """The stream's own time, from the sender's timestamps, which may be absent, late or wrong."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.detection.exact import hold
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags, Part
 
 SECONDS_PER_UNDATED_ROW = 60.0
@@ -32,24 +33,18 @@ class Clock(Part):
         self.pace = np.inf
         self.just_resumed = False
 
-    def advance(self, stamps: Floats, resumed: Flags | None) -> Times:
-        """`resumed` marks the rows that follow a pause, if any do."""
-        undated = np.isnan(stamps)
-        held = hold(stamps, ~undated if undated.any() else None, np.array(self.last_stamp))
-        confirmed = np.minimum(held[1:], held[:-1])
-        marks = np.fmax.accumulate(np.concatenate([[self.watermark], confirmed]))
-        steps = np.fmax(marks[1:] - marks[:-1], 0.0)
-        steps[undated] = SECONDS_PER_UNDATED_ROW
-        if self.just_resumed:
-            steps[0] = 0.0
-        if resumed is not None:
-            steps[1:][resumed[:-1]] = 0.0  # the watermark crosses a pause one row later
-        steps[0] += self.elapsed
-        elapsed, ahead = steps.cumsum(), stamps - marks[1:]
-        self.last_stamp, self.watermark, self.elapsed = float(held[-1]), float(marks[-1]), float(elapsed[-1])
-        self.just_resumed = resumed is not None and bool(resumed[-1])
-        after_gap = ahead > max(_GAP_IN_STEPS * self.pace, 60.0)
-        return Times(stamps, elapsed, ahead < 0, after_gap if resumed is None else after_gap | resumed)
+    def advance(self, stamps: Floats, resumed: Flags) -> Times:
+        """`resumed` marks the rows that follow a pause."""
+        times = Times(stamps, np.empty(len(stamps)), np.empty(len(stamps), bool), np.empty(len(stamps), bool))
+        state = self.last_stamp, self.watermark, self.elapsed, self.just_resumed
+        self.last_stamp, self.watermark, self.elapsed, self.just_resumed = _advance(
+            *times, resumed, max(_GAP_IN_STEPS * self.pace, 60.0), *state
+        )
+        return times
+
+    def rows_within(self, seconds: float, stamps: Floats) -> int:
+        """How many of these next rows are sure to come before so much more time has passed."""
+        return _rows_within(seconds, stamps, self.watermark, self.last_stamp)
 
     def learn(self, stamps: Floats) -> None:
         """Note the pace. If a whole block is late, the sender's clock was set back, and time follows it."""
@@ -58,3 +53,37 @@ class Clock(Part):
             self.pace = float(dated[-2] - dated[1]) / max(len(dated) - 3, 1)
             if dated[-1] < self.watermark:
                 self.watermark = self.last_stamp
+
+
+@kernel
+def _advance(
+    stamps: Floats,
+    elapsed: Floats,
+    late: Flags,
+    after_gap: Flags,
+    resumed: Flags,
+    gap: float,
+    last: float,
+    watermark: float,
+    now: float,
+    just_resumed: bool,
+) -> tuple[float, float, float, bool]:
+    for row in range(len(stamps)):
+        stamp, before = stamps[row], watermark
+        held = last if math.isnan(stamp) else stamp
+        watermark, last = np.fmax(watermark, np.minimum(held, last)), held
+        if not just_resumed:  # the watermark crosses a pause one row later
+            now += SECONDS_PER_UNDATED_ROW if math.isnan(stamp) else np.fmax(watermark - before, 0.0)
+        elapsed[row], late[row], just_resumed = now, stamp < watermark, resumed[row]
+        after_gap[row] = just_resumed or stamp - watermark > gap
+    return last, watermark, now, just_resumed
+
+
+@kernel
+def _rows_within(seconds: float, stamps: Floats, earliest: float, latest: float) -> int:
+    for row in range(len(stamps)):
+        earliest, latest = np.fmin(earliest, stamps[row]), np.fmax(latest, stamps[row])
+        seconds -= SECONDS_PER_UNDATED_ROW * math.isnan(stamps[row])
+        if np.fmax(latest - earliest, 0.0) >= seconds:
+            return row
+    return len(stamps)

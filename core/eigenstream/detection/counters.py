@@ -7,8 +7,9 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.exact import hold
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags, Part
-from eigenstream.detection.rules import rule_for
+from eigenstream.detection.rules import Rules
 from eigenstream.detection.settings import Settings
 from eigenstream.formats.samples.conventions import is_known_counter
 
@@ -44,11 +45,11 @@ class Counters(Part):
         self.last[:, columns] = held[-1], dates[-1]
         self._count(held, columns)
 
-    def watch(self, values: Floats) -> None:
+    def watch(self, values: Floats, late: Flags) -> None:
         """Count the rises and falls of the other features, in a block's rows."""
         # A feature that has fallen often is settled.
         if len(columns := (~self.is_counter & (self.tally[1] < 100)).nonzero()[0]):
-            readings = values[:, columns]
+            readings = values[:, columns][~late]
             self._count(hold(readings, ~np.isnan(readings), np.full(len(columns), np.nan)), columns)
 
     def _count(self, held: Floats, columns: np.ndarray) -> None:
@@ -57,19 +58,11 @@ class Counters(Part):
         self.tally = self.tally.copy()
         self.tally[:, columns] += np.array([after > before, fell & ~halved, halved]).sum(axis=1)
 
-    def recognise(self, features: Sequence[str], settings: Settings) -> Flags:
+    def recognise(self, rules: Rules) -> Flags:
         """Which features should be counters, as declared or by how they have moved."""
-        rises, falls, resets = self.tally
-        steady = resets <= 1 + rises / _RISES_PER_RESET
-        found = steady & (falls == 0) & (rises >= _LEAST_RISES)
-        found |= self.is_counter & (falls + np.where(steady, 0, resets) < _MOST_FALLS + rises / 100)
-        found &= settings.detect_counters
-        if settings.feature_rules:
-            declared = [rule_for(feature, settings).counter for feature in features]
-            found = np.array(
-                [was if said is None else said for was, said in zip(found, declared, strict=True)]
-            )
-        return np.asarray(found, bool)
+        found = rules.counts.copy()
+        _recognise(self.tally, self.is_counter, rules.may_count, found)
+        return found
 
     @classmethod
     def meet(
@@ -77,10 +70,20 @@ class Counters(Part):
     ) -> "Counters":
         """Judge new features by their first readings. One `known` or named as a counter is one if it never fell."""
         counters = cls(len(features))
-        counters.watch(values)
+        counters.watch(values, np.zeros(len(values), bool))
         known = {*known, *filter(_COUNTER_NAME.search, features), *filter(is_known_counter, features)}
         named = np.array([feature in known for feature in features], bool)
         counters.is_counter = named & (counters.tally[1] == 0)
-        counters.is_counter = counters.recognise(features, settings)
+        counters.is_counter = counters.recognise(Rules(tuple(features), settings))
         counters.tally = np.where(counters.is_counter, 0.0, counters.tally)  # `convert` counts these
         return counters
+
+
+@kernel
+def _recognise(tally: Floats, is_counter: Flags, undeclared: Flags, found: Flags) -> None:
+    for feature in range(len(found)):
+        rises, falls, resets = tally[0, feature], tally[1, feature], tally[2, feature]
+        if resets > 1 + rises / _RISES_PER_RESET:
+            falls += resets
+        stays = is_counter[feature] and falls < _MOST_FALLS + rises / 100
+        found[feature] |= undeclared[feature] and (stays or (falls == 0 and rises >= _LEAST_RISES))

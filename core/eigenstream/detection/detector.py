@@ -11,7 +11,7 @@ from eigenstream.detection import learning
 from eigenstream.detection.baseline import Baseline
 from eigenstream.detection.block import WARM_UP_ROWS, Block, block_end
 from eigenstream.detection.cases import Case
-from eigenstream.detection.clock import SECONDS_PER_UNDATED_ROW, Clock, Times
+from eigenstream.detection.clock import Clock, Times
 from eigenstream.detection.exact import TILE
 from eigenstream.detection.features import Layout, Newcomers, unread
 from eigenstream.detection.gate import Gate
@@ -94,14 +94,14 @@ class Detector:
         batch = as_batch(rows, timestamps)
         stamps = np.full(len(batch), np.nan) if batch.timestamps is None else batch.timestamps
         figures = np.full((3, len(batch)), np.nan)
-        reasons, resumed = np.zeros(len(batch), np.uint8), None
+        reasons, resumed = np.zeros(len(batch), np.uint8), np.zeros(len(batch), bool)
         if len(batch) and (self.settings.active_when or self.settings.maintenance):
             reasons, resumed = self._gate.judge(
                 batch, stamps if arrivals is None else arrivals, self.settings
             )
         with np.errstate(all="ignore"):
             for chunk in self._chunks(batch, stamps, reasons):
-                times = self._clock.advance(stamps[chunk], None if resumed is None else resumed[chunk])
+                times = self._clock.advance(stamps[chunk], resumed[chunk])
                 self._take(batch, chunk, times, figures, reasons)
         first_row, self.rows_seen = self.rows_seen, self.rows_seen + len(batch)
         scores = Scores(figures[0], figures[1], figures[2], figures[0] >= 1, reasons)
@@ -131,10 +131,7 @@ class Detector:
         ages = [
             self._clock.elapsed - case.opened_elapsed for case in self._incidents.open if not case.verdict
         ]
-        start = np.fmin(self._clock.watermark, np.fmin.reduce(stamps))
-        ahead = np.fmax(np.fmax(np.fmax.accumulate(stamps), self._clock.last_stamp) - start, 0.0)
-        ahead += np.isnan(stamps).cumsum() * SECONDS_PER_UNDATED_ROW
-        return min(max(int((ahead < limit - max(ages, default=0.0)).sum()), least), len(stamps))
+        return max(self._clock.rows_within(limit - max(ages, default=0.0), stamps), least)
 
     def _take(
         self, batch: Batch, chunk: np.ndarray, times: Times, figures: Floats, reasons: np.ndarray

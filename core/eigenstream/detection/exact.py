@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.blas import saxpy
-
-from eigenstream.detection.part import Singles
 
 TILE = 16
 Array = NDArray[Any]
@@ -35,19 +32,6 @@ def windowed(function: Callable[[Array], Array], series: Array, count: int, posi
     padded = np.pad(series, ((start, -(start + count) % TILE), (0, 0)))
     tiles = [function(padded[at : at + lead + TILE])[lead:] for at in range(0, start + count, TILE)]
     return np.concatenate(tiles)[start : start + count]
-
-
-def smooth(rows: Singles, rate: float, before: Singles) -> Singles:
-    """`before`, and then the exponential moving average as of each row."""
-    count, width = rows.shape
-    averages = np.empty((count + 1, width), np.float32)
-    averages[0] = before
-    np.multiply(rows, rate, out=averages[1:])
-    # A call for each row, in place: SciPy's `lfilter` takes ten times as long on wide rows, and on few.
-    flat, kept = averages.reshape(-1), 1 - rate
-    for at in range(0, count * width, width):
-        saxpy(flat, flat, width, kept, at, 1, at + width)
-    return averages
 
 
 def latest(flags: NDArray[np.bool_]) -> NDArray[np.intp]:

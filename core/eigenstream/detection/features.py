@@ -1,5 +1,6 @@
 """Matches a batch's columns to a model's features, and keeps the readings of features that are new."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from eigenstream.batch import Batch, Floats
 from eigenstream.detection.exact import Array
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags
 from eigenstream.detection.rules import rule_for
 from eigenstream.detection.settings import Settings
@@ -51,7 +53,18 @@ def _blank(values: Floats, known: Indices) -> Floats:
 
 def unread(values: Floats) -> Flags:
     """The rows that have no reading."""
-    return np.asarray(np.isnan(values).all(axis=1))
+    empty = np.ones(len(values), bool)
+    _clear_if_read(np.ascontiguousarray(values), empty)
+    return empty
+
+
+@kernel
+def _clear_if_read(values: Floats, empty: Flags) -> None:
+    for row in range(len(values)):
+        for feature in range(values.shape[1]):
+            if not math.isnan(values[row, feature]):
+                empty[row] = False
+                break
 
 
 def medians(values: Array) -> Floats:
@@ -60,8 +73,8 @@ def medians(values: Array) -> Floats:
 
 
 def bounded(values: Floats) -> Floats:
-    clipped: Floats = np.minimum(values, LARGEST_READING, order="C")
-    return np.maximum(clipped, -LARGEST_READING, out=clipped)
+    """A new array, such as kernels take."""
+    return values.clip(-LARGEST_READING, LARGEST_READING, out=np.empty(values.shape))
 
 
 class Newcomers:

@@ -4,18 +4,24 @@ import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.errors import MEAN, TYPICAL, excuse
-from eigenstream.detection.exact import hold, smooth
+from eigenstream.detection.exact import hold
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags, Part, Singles
+from eigenstream.detection.spread import View
 
-TREND_RATE = 0.05
-SMOOTHING = 0.2, 0.07  # of the mean errors, and of the worst, which single features often send up
-FIRST_SHARE = 0.3  # of an error that the row before did not have
+TREND_RATE = np.float32(0.05)
+# Of the mean errors, and of the worst, which single features often send up.
+SMOOTHING = np.array([0.2, 0.07], np.float32)
+FIRST_SHARE = np.float32(0.3)  # of an error that the row before did not have
 _SETTLING_ROWS = 64  # in which a trend forgets a break
 _HELD_ROWS = 8
+_MOST_ROWS = 2**30  # that are counted
+_AWAY = np.float32(3)  # standard deviations
+_ONE = np.float32(1)
 
 
 class History(Part):
-    """`present` is None where every reading is."""
+    """No snapshot shares its arrays, so they are changed in place."""
 
     def __init__(self, width: int) -> None:
         self.offset = np.zeros(width)  # of the latest row's mode
@@ -28,11 +34,11 @@ class History(Part):
         self.tail = np.zeros((0, width))  # the latest rows, if a model looks at windows
         self.error, self.counted, self.smoothed = np.zeros((3, 2, width), np.float32)
 
-    def steps(self, deviations: Singles, present: Flags | None) -> tuple[Singles, Singles]:
-        """Each deviation from the mean less the one before, and the deviations with gaps filled."""
-        held = hold(deviations, present, self.last)
-        self.last = held[-1].copy()
-        return held[1:] - held[:-1], held[1:]
+    def add_views(self, residuals: Singles, present: Flags, rhythm: Singles, trust: Singles) -> Flags:
+        """Fill in the views that need the past. Says which readings have come back from far away."""
+        is_back = np.empty(present.shape, bool)
+        _add_views(residuals, present, rhythm, trust, self.last, self.trend, is_back)
+        return is_back
 
     def after_tail(self, rows: Floats, count: int) -> Floats:
         """The rows, after so many before them. The earliest that is known stands for any that are not."""
@@ -41,15 +47,9 @@ class History(Part):
         self.tail = series[-count:].copy()
         return series
 
-    def trends(self, deviations: Singles) -> Singles:
-        """The moving average of the rows before each row."""
-        trends = smooth(deviations, TREND_RATE, self.trend)
-        self.trend = trends[-1].copy()
-        return trends[:-1]
-
     def settle(self, deviations: Singles) -> None:
         """Carry on as if the features had long been at these deviations."""
-        self.last, self.trend = deviations, deviations
+        self.last[:] = self.trend[:] = deviations
         self.unsettled = np.zeros_like(self.unsettled)
 
     def rebase(self, ratio: Floats, shift: Floats | float) -> None:
@@ -70,22 +70,14 @@ class History(Part):
             breaks, self.offset = breaks | (held[1:] != held[:-1]), offsets[-1].copy()
         if not breaks.any() and not self.unsettled.any():
             return None
-        since = _rows_since(breaks, _SETTLING_ROWS - 1 - self.unsettled)
-        self.unsettled = np.maximum(_SETTLING_ROWS - 1 - since[-1], 0)
-        return since < _SETTLING_ROWS
+        _settle(breaks, self.unsettled)
+        return breaks
 
-    def rests(self, readings: Floats, present: Flags | None) -> np.ndarray:
-        """For how many readings each feature has been the same."""
-        held = hold(readings, present, self.reading)
-        moved, rests = held[1:] != held[:-1], np.zeros(readings.shape, np.int32)
-        if not moved.all():
-            some = (~moved.all(axis=0)).nonzero()[0]
-            rests[:, some] = _rows_since(
-                moved[:, some], self.rest[some], None if present is None else present[:, some]
-            )
-            self.longest_rest = np.maximum(self.longest_rest, rests.max(axis=0))
-        self.reading, self.rest = held[-1].copy(), rests[-1].copy()
-        return rests
+    def stuck(self, readings: Floats, present: Flags, after: Floats) -> Flags:
+        """The cells at which a feature has been the same for more than so many readings."""
+        stuck = np.empty(readings.shape, bool)
+        _count_rests(readings, present, after, self.reading, self.rest, self.longest_rest, stuck)
+        return stuck
 
     def take_finished_rests(self) -> Floats:
         """The longest rests since the last call, but for those that still go on."""
@@ -93,39 +85,101 @@ class History(Part):
         self.longest_rest = np.zeros_like(self.rest)
         return finished
 
-    def smooth_errors(self, errors: Singles, present: Flags | None) -> Singles:
+    def smooth_errors(self, errors: Singles, present: Flags) -> Singles:
         """A missing reading keeps its feature's error for a few rows: devices may take turns to report.
 
         An error counts in full only if the row before bears it out, so one outlier pages nobody.
         """
-        held = hold(errors, None if present is None else present[:, None], self.error)
-        totals, self.error = held[:, MEAN].sum(axis=1), held[-1].copy()
-        borne_out = np.fmin(totals[:-1] / totals[1:], np.float32(1))
-        errors = held[1:] * (np.float32(FIRST_SHARE) + np.float32(1 - FIRST_SHARE) * borne_out)[:, None, None]
-        if present is None:
-            self.counted, self.absence = errors[-1].copy(), np.zeros(len(self.absence), np.int32)
-        else:
-            errors, absence = (
-                hold(errors, present[:, None], self.counted)[1:],
-                _rows_since(present, self.absence),
-            )
-            self.counted, self.absence = errors[-1].copy(), absence[-1].copy()
-            errors = np.where(absence[:, None] > _HELD_ROWS, TYPICAL, errors)
-        for kind, rate in enumerate(SMOOTHING):
-            errors[:, kind] = smooth(errors[:, kind], rate, self.smoothed[kind])[1:]
-        self.smoothed = errors[-1].copy()
-        return errors
+        smoothed = np.empty_like(errors)
+        _smooth_errors(errors, present, self.error, self.counted, self.absence, self.smoothed, smoothed)
+        return smoothed
 
 
-def _rows_since(flags: Flags, earlier: np.ndarray, counted: Flags | None = None) -> np.ndarray:
-    """For each cell, the rows since the latest flagged one, given that count for the row before the first.
+@kernel
+def _add_views(
+    residuals: Singles,
+    present: Flags,
+    rhythm: Singles,
+    trust: Singles,
+    last: Singles,
+    trend: Singles,
+    is_back: Flags,
+) -> None:
+    count, width = present.shape
+    for row in range(count):
+        for feature in range(width):
+            level, before = residuals[row, View.LEVEL.value, feature], last[feature]
+            last[feature] = held = level if present[row, feature] else before
+            residuals[row, View.STEP.value, feature] = held - before
+        for feature in range(width):
+            forecast = trust[0, feature] * trend[feature] + trust[1, feature] * rhythm[row, feature]
+            residuals[row, View.FORECAST.value, feature] = last[feature] - forecast
+        for feature in range(width):
+            unseasonal, recent = last[feature] - rhythm[row, feature], trend[feature]
+            residuals[row, View.CHANGE.value, feature] = unseasonal - recent
+            trend[feature] = recent + TREND_RATE * (unseasonal - recent)
+            is_back[row, feature] = abs(recent) > max(_AWAY, abs(unseasonal + unseasonal))
 
-    With `counted`, only those cells are rows.
-    """
-    if counted is None:
-        counts = np.arange(1, len(flags) + 1, dtype=np.int32)[:, None]
-    else:
-        counts = counted.cumsum(axis=0, dtype=np.int32)
-    since: np.ndarray = counts - np.maximum.accumulate(np.where(flags, counts, -earlier), axis=0)
-    np.minimum(since, 2**30, out=since)
-    return since
+
+@kernel
+def _settle(breaks: Flags, unsettled: np.ndarray) -> None:
+    """Flag the rows after each break too."""
+    for row in range(len(breaks)):
+        for feature in range(len(unsettled)):
+            left = _SETTLING_ROWS if breaks[row, feature] else unsettled[feature]
+            breaks[row, feature], unsettled[feature] = left > 0, max(left - 1, 0)
+
+
+@kernel
+def _count_rests(
+    readings: Floats,
+    present: Flags,
+    after: Floats,
+    last: Floats,
+    rests: np.ndarray,
+    longest: np.ndarray,
+    stuck: Flags,
+) -> None:
+    for row in range(len(readings)):
+        for feature in range(len(last)):
+            reading, before, is_read = readings[row, feature], last[feature], present[row, feature]
+            last[feature] = held = reading if is_read else before
+            rests[feature] = min(rests[feature] + is_read, _MOST_ROWS) * (held == before)
+        for feature in range(len(last)):
+            longest[feature] = max(longest[feature], rests[feature])
+            stuck[row, feature] = rests[feature] > after[feature]
+
+
+@kernel
+def _smooth_errors(
+    errors: Singles,
+    present: Flags,
+    last: Singles,
+    counted: Singles,
+    absence: np.ndarray,
+    average: Singles,
+    smoothed: Singles,
+) -> None:
+    count, width = present.shape
+    for row in range(count):
+        before = total = np.float32(0)
+        for feature in range(width):
+            before += last[MEAN, feature]
+            total += errors[row, MEAN, feature] if present[row, feature] else last[MEAN, feature]
+        share = FIRST_SHARE + (_ONE - FIRST_SHARE) * (before / total if before < total else _ONE)
+        for feature in range(width):
+            absence[feature] = min(absence[feature] + 1, _MOST_ROWS) * (not present[row, feature])
+        for kind in range(2):
+            rate, typical = SMOOTHING[kind], TYPICAL[kind, 0]
+            for feature in range(width):
+                error, held, is_read = (
+                    errors[row, kind, feature],
+                    counted[kind, feature],
+                    not absence[feature],
+                )
+                last[kind, feature] = error if is_read else last[kind, feature]
+                counted[kind, feature] = share * error if is_read else held
+            for feature in range(width):
+                held, recent = counted[kind, feature], average[kind, feature]
+                recent += rate * ((typical if absence[feature] > _HELD_ROWS else held) - recent)
+                smoothed[row, kind, feature] = average[kind, feature] = recent

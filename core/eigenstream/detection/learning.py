@@ -5,9 +5,9 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.block import Block
 from eigenstream.detection.components import Components
-from eigenstream.detection.exact import hold, smooth
+from eigenstream.detection.exact import hold
 from eigenstream.detection.habits import Habits
-from eigenstream.detection.history import TREND_RATE, History
+from eigenstream.detection.history import History
 from eigenstream.detection.network import Network
 from eigenstream.detection.normal import PARTS, WAVEFORMS, Normal, Standardised, limit
 from eigenstream.detection.part import Singles
@@ -58,7 +58,9 @@ def moments(values: Floats) -> tuple[Floats, Floats]:
 def _first_impressions(values: Floats, variance: Floats) -> tuple[Habits, Spread]:
     habits, spread = Habits(len(variance)), Spread(len(variance))
     habits.learn(values, 1.0)
-    habits.note_rests(History(len(variance)).rests(values, ~np.isnan(values)).max(axis=0), 1.0)
+    history = History(len(variance))
+    history.stuck(np.ascontiguousarray(values), ~np.isnan(values, order="C"), np.zeros(len(variance)))
+    habits.note_rests(history.longest_rest.astype(float), 1.0)
     spread.weight = np.tile(np.minimum(habits.readings, PRIOR_WEIGHT), (VIEWS, 1))
     spread.variance = np.tile(variance, (VIEWS, 1))
     spread.variance[STANDARDISED] = 1.0
@@ -76,7 +78,7 @@ def rescale(normal: Normal) -> None:
     variance = np.where(habits.readings < 0.9 * habits.rows.max(), normal.spread.variance[View.LEVEL], 0.0)
     scale = np.maximum(np.sqrt(np.maximum(covariance.variance, variance)), habits.least_scale(normal.mean))
     normal.components.decompose(scale, normal.settings)
-    normal.rhythm.rebase(normal.scale / scale, 0.0)
+    normal.rhythm.rebase(normal.scale / scale, np.zeros_like(scale))
     normal.scale, normal.refitted_at = scale, normal.rows_learned
 
 
@@ -107,12 +109,15 @@ def _doubt_autoencoder(normal: Normal) -> None:
 def learn(normal: Normal, block: Block, rests: Floats) -> None:
     """Learn a block whose rows were scored by this very model."""
     seen = normal.standardise(block.values)
-    slots = normal.rhythm.slots(block.stamps)
-    rhythm = np.zeros_like(seen.rows) if slots is None else normal.rhythm.level[slots]
-    _learn_rhythm(normal, block, seen)
-    if not (count := int(block.marks[:, Block.HEALTHY].sum())):
+    rhythm, is_healthy = normal.rhythm.usual(block.stamps), block.marks[:, Block.HEALTHY].copy()
+    count = int(np.count_nonzero(is_healthy))
+    healthy = slice(None) if count == len(is_healthy) else is_healthy
+    # A burst's errors count, or it could never become known. Those of an incident that lasts do not.
+    stamps = np.where(block.marks[:, Block.BRIEF] & ~block.marks[:, Block.LATE], block.stamps, np.nan)
+    counted = seen.present if count == len(is_healthy) else seen.present & is_healthy[:, None]
+    normal.rhythm.learn(stamps, seen.rows, counted, block.excess)
+    if not count:
         return
-    healthy = slice(None) if count == len(block.values) else block.marks[:, Block.HEALTHY]
     half_life, mean = normal.settings.half_life_rows, normal.mean
     decay = 1.0 if half_life is None else 0.5 ** (count / half_life)
     values = block.values if seen.offsets is None else block.values - seen.offsets
@@ -121,51 +126,32 @@ def learn(normal: Normal, block: Block, rests: Floats) -> None:
     # What a young model got wrong says little about a grown one, so early rows fade faster.
     fading = decay * (normal.rows_learned / (normal.rows_learned + count))
     normal.rows_learned += count
-    trends = smooth(seen.rows - rhythm, TREND_RATE, block.trend)[:-1]
-    normal.forecast.learn(seen.rows[healthy], trends[healthy], rhythm[healthy], decay)
+    normal.forecast.learn(seen.rows, rhythm, is_healthy, block.trend, decay)
     normal.habits.learn(values[healthy], decay)
     normal.habits.note_rests(np.minimum(rests, normal.stuck_after / 2), decay)  # a fault may well come back
     strays = values if len(values) - count <= _SPIKE_ROWS else values[healthy]
-    normal.habits.note_reach(np.fmax.reduce(np.abs(strays - mean), axis=0), normal.scale, decay)
-    normal.threshold.learn(block.measures[healthy].T, fading)
-    _learn_spread(normal, block, decay, fading)
+    normal.habits.note_reach(strays, mean, normal.scale, decay)
+    normal.threshold.learn(block.measures[healthy], fading)
+    decays = np.full(VIEWS, decay)
+    decays[STANDARDISED] = fading, fading**4 / decay**3  # the network goes on improving for longer
+    normal.spread.merge(block.counts, block.sums, normal.gain, decays)
     normal.extras.learn(rows)
     if normal.waveforms is None and WAVEFORMS in normal.extras.fitted:
         _doubt_autoencoder(normal)
-    normal.rhythm.rebase(1.0, (mean - normal.mean) / normal.scale)
+    normal.rhythm.rebase(np.ones_like(mean), (mean - normal.mean) / normal.scale)
     if normal.rows_learned - normal.refitted_at >= min(normal.rows_learned / 9, _REFIT_ROWS):
         _measure_models(normal, seen.rows[healthy][:: -(-count // _HELD_OUT_ROWS)])
         _train(normal, seen.rows[healthy])
         rescale(normal)
 
 
-def _learn_rhythm(normal: Normal, block: Block, seen: Standardised) -> None:
-    """A burst's errors count, or it could never become known. Those of an incident that lasts do not."""
-    dated = block.marks[:, Block.BRIEF] & ~block.marks[:, Block.LATE] & ~np.isnan(block.stamps)
-    counted = block.marks[:, Block.HEALTHY, None] & (np.True_ if seen.present is None else seen.present)
-    counted = np.broadcast_to(counted, seen.rows.shape)[dated]
-    normal.rhythm.learn(block.stamps[dated], seen.rows[dated], counted, block.excess[dated])
-
-
 def _complete(normal: Normal, values: Floats, seen: Standardised) -> Floats:
     """The rows with estimates for missing readings, and wild ones pulled in."""
-    rows = (
-        values
-        if seen.present is None
-        else np.where(seen.present, values, normal.mean + seen.rows * normal.scale)
-    )
+    rows = values if seen.is_whole else np.where(seen.present, values, normal.mean + seen.rows * normal.scale)
     if not normal.settings.robust:
         return rows
     reach = limit(normal.components.covariance.weight, normal.settings) * normal.scale
     return np.minimum(np.maximum(rows, normal.mean - reach), normal.mean + reach)
-
-
-def _learn_spread(normal: Normal, block: Block, decay: float, fading: float) -> None:
-    decays = np.full((VIEWS, 1), decay)
-    decays[STANDARDISED] = [[fading], [fading**4 / decay**3]]  # the network goes on improving for longer
-    mean, square = block.sums / np.maximum(block.counts, 1)
-    variance = np.maximum(square - mean**2, 0.0) / normal.gain**2
-    normal.spread.merge(block.counts.astype(float), mean / normal.gain, variance, decays)
 
 
 def _train(normal: Normal, rows: Singles) -> None:

@@ -26,7 +26,7 @@ class Modes(Part):
         self._accepted: Floats | None = None
 
     def prepare(self, scale: Floats, subspace: Subspace) -> None:
-        accepted = self.offsets[self.visits >= VISITS_TO_ACCEPT]
+        accepted = self.offsets[self.visits >= VISITS_TO_ACCEPT] if len(self.visits) else self.offsets
         if len(accepted):  # between modes that overlap, noise would pick
             lengths = np.linalg.norm(subspace.whiten(np.clip(accepted / scale, -1e6, 1e6)), axis=1)
             accepted = accepted[lengths >= LEAST_DISTANCE]
@@ -36,11 +36,11 @@ class Modes(Part):
             self._pulls = subspace.surprise(self._centres) * subspace.stiffness
             self._scale = scale
 
-    def nearest(self, deviations: Floats, position: int) -> Floats | None:
-        """The offset of each row's mode, or None if there is only one. Takes deviations from the mean."""
+    def nearest(self, values: Floats, mean: Floats, position: int) -> Floats | None:
+        """The offset of each row's mode, or None if there is only one."""
         if self._accepted is None:
             return None
-        rows, missing = np.clip(deviations / self._scale, -1e6, 1e6), np.isnan(deviations)
+        rows, missing = np.clip((values - mean) / self._scale, -1e6, 1e6), np.isnan(values)
         # Without its pair, a missing reading would break the correlations that the whitened distance uses.
         gaps = (rows[:, None] - self._centres) * ~missing[:, None]
         plain = np.square(np.nan_to_num(gaps)).sum(axis=2) if missing.any() else 0.0

@@ -11,13 +11,14 @@ from eigenstream.detection.errors import KNEE
 from eigenstream.detection.exact import Array, tiled
 from eigenstream.detection.forecast import Forecast
 from eigenstream.detection.habits import Habits
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.modes import Modes
 from eigenstream.detection.network import Network
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.detection.rhythm import Rhythm
-from eigenstream.detection.rules import Tolerances
+from eigenstream.detection.rules import Rules
 from eigenstream.detection.settings import Settings
-from eigenstream.detection.spread import STANDARDISED, Spread, View, view_units
+from eigenstream.detection.spread import MOST, Spread, View
 from eigenstream.detection.subspace import RIDGE, Subspace
 from eigenstream.detection.threshold import Threshold
 from eigenstream.formats.state import State
@@ -29,9 +30,7 @@ if TYPE_CHECKING:
 
 WAVEFORMS = "conv_autoencoder"
 FARTHEST = 30.0  # standard deviations; a reading beyond this counts as this
-LEAST_SPREAD = 0.02  # of a view, in its feature's standard deviations
 _YOUNG_ROWS = 80
-_MOST = 1e4  # of any figure in standard deviations, so that no sum of squares overflows
 _MOST_INFLUENCE = 0.02  # the share by which one reading may raise a variance
 _LEAST_LIMIT = 3.0  # standard deviations that are always learned in full
 PARTS: dict[str, type[Part]] = {
@@ -46,7 +45,11 @@ PARTS: dict[str, type[Part]] = {
 
 def limit(weight: Floats | float, settings: Settings) -> Floats:
     """The standard deviations beyond which a reading is learned as if it were no farther."""
-    return np.maximum(np.sqrt(_MOST_INFLUENCE * weight), _LEAST_LIMIT) if settings.robust else np.array(_MOST)
+    return (
+        np.maximum(np.sqrt(_MOST_INFLUENCE * weight), _LEAST_LIMIT)
+        if settings.robust
+        else np.full(np.shape(weight), MOST)
+    )
 
 
 @dataclass(slots=True)
@@ -55,10 +58,11 @@ class Standardised:
 
     rows: Singles
     """In standard deviations, with estimates for the readings that are not `present`."""
-    present: Flags | None
-    """None if all are."""
+    present: Flags
     offsets: Floats | None
     """Of each row's mode. None if there is only the usual state."""
+    is_whole: bool = True
+    """Whether all are present."""
     excused: Flags | None = None
     wild: Flags | None = None
     """None if no reading is."""
@@ -79,6 +83,7 @@ class Normal:
         self.components = components
         self.settings = settings
         self.scale = np.ones(len(features))
+        self._rules: Rules | None = None
         self.network = Network()
         self.extras = ExtraModels()
         self.held_out = np.zeros((2, 3))  # for each model, decayed sums: rows, its error, PCA's at its size
@@ -90,44 +95,43 @@ class Normal:
     def mean(self) -> Floats:
         return self.components.covariance.mean
 
+    @property
+    def rules(self) -> Rules:
+        if self._rules is None or not self._rules.are_for(self.features, self.settings):
+            self._rules = Rules(self.features, self.settings)
+        return self._rules
+
     def prepare(self) -> None:
         """Work out what scoring needs."""
         spectrum, weight = self.components.spectrum, max(self.components.covariance.weight, 1.0)
         self.subspace = Subspace(spectrum, RIDGE + len(spectrum.variances) / weight)
         self.modes.prepare(self.scale, self.subspace)
-        self.tolerances = Tolerances.of(self.features, self.settings)
-        least = np.maximum(self.habits.least_scale(self.mean), LEAST_SPREAD * self.scale)
-        least = np.maximum(least, self.habits.least_spread(self.scale))
-        self.gain = self.spread.gain(least, self.scale, self.subspace.stiffness)
+        least, self.stuck_after, self._wild_beyond = self.habits.bounds(self.mean, self.scale)
+        self.gain, self._centres, self._gains = self.spread.gains(least, self.scale, self.subspace.stiffness)
         self.waveforms = cast("ConvAutoencoder | None", self.extras.fitted.get(WAVEFORMS))
         """If there is one, it takes the dense autoencoder's place in a stream's score."""
         # A young model has not seen the whole range of what is normal.
         self.sensitivity = self.settings.sensitivity / (1 + (_YOUNG_ROWS / max(self.rows_learned, 1)) ** 2)
-        units = view_units(self.scale)
-        self._centres = (self.spread.mean / units).clip(-_MOST, _MOST).astype(np.float32)
-        self._gains = (self.gain * units).clip(0, _MOST).astype(np.float32)
-        self.trust = self.forecast.coefficients().astype(np.float32)
+        self.trust = self.forecast.coefficients()
         self.spread_limit = limit(self.spread.weight, self.settings).astype(np.float32)
-        self.stuck_after = self.habits.stuck_after()
-        self._wild_beyond = self.habits.wild_beyond(self.scale).astype(np.float32)
-        self._plain_within = min(self._wild_beyond.min(), FARTHEST)
+        self._plain_within = min(float(self._wild_beyond.min()), FARTHEST)
 
     def standardise(self, values: Floats, position: int = 0) -> Standardised:
         """Takes rows with NaN for missing readings. The first is the stream's `position`th."""
-        deviations = values - self.mean
-        if (offsets := self.modes.nearest(deviations, position)) is not None:
-            deviations -= offsets
-        rows = (deviations / self.scale).astype(np.float32)
-        seen = Standardised(rows, None, offsets)
-        if self.tolerances is None and np.abs(rows).max() <= self._plain_within:  # which a NaN is not
+        if (offsets := self.modes.nearest(values, self.mean, position)) is not None:
+            values = values - offsets
+        rows = np.empty(values.shape, np.float32)
+        seen = Standardised(rows, np.ones(values.shape, bool), offsets)
+        is_plain = _standardise(np.ascontiguousarray(values), self.mean, self.scale, self._plain_within, rows)
+        if is_plain and not self.rules.excuses_some:
             return seen
         missing, wild = np.isnan(rows), np.abs(rows) > self._wild_beyond
         seen.rows = bounded = rows.clip(-FARTHEST, FARTHEST)
         self._estimate(seen, missing, position)
-        if self.tolerances is not None:
+        if self.rules.excuses_some:
             surprise = tiled(self.subspace.surprise, seen.rows, position)
-            beyond = np.where(bounded == rows, 0.0, deviations - bounded * self.scale)
-            seen.excused = self.tolerances.excuse(surprise * self.scale + beyond)
+            beyond = np.where(bounded == rows, 0.0, values - self.mean - bounded * self.scale)
+            seen.excused = self.rules.excuse(surprise * self.scale + beyond)
             # Left in, a far reading would make its neighbours look wrong.
             far = seen.excused & (np.square(surprise) * self.subspace.stiffness > KNEE**2)
             self._estimate(seen, missing | far, position)
@@ -137,7 +141,7 @@ class Normal:
 
     def _estimate(self, seen: Standardised, missing: Flags, position: int) -> None:
         if missing.any():
-            seen.rows, seen.present = self.fill(seen.rows, missing, position), ~missing
+            seen.rows, seen.present, seen.is_whole = self.fill(seen.rows, missing, position), ~missing, False
 
     def fill(self, rows: Singles, missing: Flags, position: int = 0) -> Singles:
         def fill_tiles(tiles: Array) -> Array:
@@ -161,11 +165,13 @@ class Normal:
 
     def in_spreads(self, residuals: Singles) -> Singles:
         """Each view, measured by how far off it usually is."""
-        views = residuals.shape[1]
-        spreads = residuals - self._centres[:views]
-        spreads *= self._gains[:views]
-        modelled = spreads[:, STANDARDISED]  # the other views are bounded, as the rows are
-        np.fmax(np.fmin(modelled, _MOST), -_MOST, out=modelled)
+        spreads = np.empty_like(residuals)
+        _in_spreads(
+            residuals.reshape(len(residuals), -1),
+            self._centres,
+            self._gains,
+            spreads.reshape(len(residuals), -1),
+        )
         return spreads
 
     def row_spreads(self, residuals: Singles) -> Singles:
@@ -217,3 +223,24 @@ class Normal:
         normal.refitted_at = int(state["refitted_at"])
         normal.prepare()
         return normal
+
+
+@kernel
+def _standardise(values: Floats, mean: Floats, scale: Floats, plain_within: float, rows: Singles) -> bool:
+    """Says whether every reading is there, and within so many standard deviations."""
+    plain = 0
+    for row in range(len(values)):
+        for feature in range(len(mean)):
+            rows[row, feature] = deviation = (values[row, feature] - mean[feature]) / scale[feature]
+            plain += abs(deviation) <= plain_within
+    return plain == values.size
+
+
+@kernel
+def _in_spreads(residuals: Singles, centres: Singles, gains: Singles, spreads: Singles) -> None:
+    """Takes each row's views end to end. A network's NaN becomes the farthest that there is."""
+    most = np.float32(MOST)
+    for row in range(len(residuals)):
+        for cell in range(residuals.shape[1]):
+            spread = (residuals[row, cell] - centres[cell]) * gains[cell]
+            spreads[row, cell] = max(spread, -most) if spread < most else most

@@ -13,10 +13,11 @@ Flags = NDArray[np.bool_]
 
 
 class Part:
-    """A stage whose state is its public attributes: numbers, and arrays that are replaced and never changed.
+    """A stage whose state is its public attributes: numbers and arrays.
 
-    The last axis of an array is the features, unless the array is named in `not_by_feature`. An axis that
-    starts out empty may have any length.
+    Snapshots share the arrays of what was learned, so those are replaced and never changed. The last axis of
+    an array is the features, unless the array is named in `not_by_feature`. An axis that starts out empty may
+    have any length.
     """
 
     not_by_feature: ClassVar[tuple[str, ...]] = ()

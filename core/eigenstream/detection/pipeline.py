@@ -18,7 +18,6 @@ from eigenstream.detection.incidents import Episode, Incidents
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags
 from eigenstream.detection.rhythm import excess_of
-from eigenstream.detection.rules import rule_for
 from eigenstream.detection.scoring import Errors, stream_errors
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.threshold import Threshold
@@ -60,9 +59,9 @@ class Pipeline:
         self, numbers: np.ndarray, values: Floats, times: Times, incidents: Incidents | None
     ) -> tuple[Floats, Errors]:
         """Score rows within one block, and keep them for learning. Warming up, there are no `incidents`."""
-        normal, settings, last = self.normal, self.normal.settings, self.history.reading
+        normal, settings, last = self.normal, self.normal.settings, self.history.reading.copy()
         if self.block.is_empty:
-            self.block.trend = self.history.trend
+            self.block.trend = self.history.trend.copy()
         errors = stream_errors(normal, self.history, values, self.counters.is_counter, times, self.position)
         measures = Threshold.measure(errors.unusual)
         scores = normal.threshold.score(measures, normal.sensitivity)
@@ -77,11 +76,11 @@ class Pipeline:
             healthy, marks[:, Block.BRIEF], ended = incidents.follow(rows)
             if settings.robust:
                 marks[:, Block.HEALTHY] = healthy
-                counted = healthy[:, None] & (np.ones(values.shape, bool) if counted is None else counted)
+                counted = healthy[:, None] & counted
                 for stay in ended:
                     self.block.add_stay(stay)
         self.block.add_spreads(errors.spreads, counted, normal.spread_limit)
-        self.block.add(values, excess_of(errors.smoothed), times.stamps, measures.T, marks)
+        self.block.add(values, excess_of(errors.smoothed), times.stamps, measures, marks)
         self.position += len(values)
         return scores, errors
 
@@ -92,7 +91,7 @@ class Pipeline:
 
     def learn(self, block: Block) -> None:
         rests = self.history.take_finished_rests()
-        self.counters.watch(block.values[~block.marks[:, Block.LATE]])
+        self.counters.watch(block.values, block.marks[:, Block.LATE])
         for sample, start, end in block.stays:
             if (offset := adoption.offset_of(self.normal, sample)).any():
                 self.normal.modes.visit(offset, self.normal.scale, start, end)
@@ -119,15 +118,13 @@ class Pipeline:
         leaving = self.history.absence > np.maximum(
             _LEAST_ABSENCE_ROWS, _ABSENCE_MARGIN / normal.habits.presence
         )
-        leaving |= self.counters.recognise(normal.features, normal.settings) != self.counters.is_counter
-        if normal.settings.feature_rules:
-            leaving |= [rule_for(feature, normal.settings).ignore for feature in normal.features]
-        return leaving
+        leaving |= self.counters.recognise(normal.rules) != self.counters.is_counter
+        return leaving | normal.rules.ignored
 
     def counter_names(self, earlier: list[str]) -> list[str]:
         """The features that move like counters, with those of the earlier ones that are still away."""
         features = self.normal.features
-        found = compress(features, self.counters.recognise(features, self.normal.settings))
+        found = compress(features, self.counters.recognise(self.normal.rules))
         return [*sorted(set(earlier).difference(features)), *found][-MAX_FEATURES:]
 
     def rearrange(self, kept: Flags, arriving: Batch, known_counters: Collection[str]) -> np.ndarray:

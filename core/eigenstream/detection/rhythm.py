@@ -1,11 +1,14 @@
 """The daily rhythm: each feature's usual level at each time of day, and the errors that recur there."""
 
+import math
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eigenstream.batch import Floats
+from eigenstream.detection.errors import TYPICAL
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags, Part, Singles
 from eigenstream.formats.state import State
 from eigenstream.models.arrays import Indices
@@ -14,14 +17,17 @@ Bytes = NDArray[np.uint8]
 
 SLOTS = 96
 _SLOT_SECONDS = 86_400 / SLOTS
+_AROUND_THE_DAY = np.arange(-1, SLOTS + 1) % SLOTS
 DAYS = 5  # the level is an average over about so many
-_ERROR_UNIT = 1 / 32  # of an error that is kept as a byte
-_UNFORGIVEN = np.array([[4], [13]], np.float32)  # in that unit: what noise alone reaches
+_ERROR_UNIT = np.float32(1 / 32)  # of an error that is kept as a byte
+_UNFORGIVEN = np.array([4, 13], np.float32)  # in that unit: what noise alone reaches
 
 
 def excess_of(errors: Singles) -> Bytes:
     """The part of each error that is beyond noise."""
-    return (errors * np.float32(1 / _ERROR_UNIT) - _UNFORGIVEN).clip(0, 255).astype(np.uint8)
+    excess = np.empty(errors.shape, np.uint8)
+    _excess(errors, excess)
+    return excess
 
 
 class Rhythm(Part):
@@ -36,7 +42,7 @@ class Rhythm(Part):
         self.open_slot = -1.0
         self.open_sums = np.zeros((2, width))  # of weighted deviations, and of weights
         self.open_peak = np.zeros((2, width), np.uint8)
-        self._allowance: np.ndarray | None = None
+        self._allowance: Bytes | None = None
 
     def summary(self) -> State:
         """Under half of the state, and enough to score by: what recurs stands for all three days."""
@@ -45,73 +51,145 @@ class Rhythm(Part):
 
     @classmethod
     def from_state(cls, state: State, width: int) -> Self:
-        return super().from_state(state | {"level": np.asarray(state["level"], np.float32)}, width)
+        rhythm = super().from_state(state | {"level": np.asarray(state["level"], np.float32)}, width)
+        sizes = len(rhythm.level), *rhythm.peaks.shape[:2]
+        if sizes not in ((0, 0, 0), (SLOTS + 1, 1, SLOTS + 1), (SLOTS + 1, 3, SLOTS + 1)):
+            raise ValueError("its daily rhythm has the wrong size")
+        return rhythm
 
-    def slots(self, stamps: Floats) -> Indices | None:
-        """Each row's slot, or None if nothing is known. Undated rows get an extra slot that stays empty."""
+    def usual(self, stamps: Floats) -> Singles:
+        """Each feature's level at these times."""
         if not len(self.level):
-            return None
-        slots: Indices = np.fmin(np.floor(stamps / _SLOT_SECONDS) % SLOTS, SLOTS).astype(np.intp)
-        return slots
+            return np.zeros((len(stamps), self.level.shape[1]), np.float32)
+        return self.level.take(_slots(stamps), axis=0)
 
-    def allowance(self, slots: Indices) -> Singles:
-        """The error, beyond noise, that each feature reached near these times on each of the last three days."""
+    def less_allowance(self, errors: Singles, stamps: Floats) -> Singles:
+        """Less the error, beyond noise, that each feature reached near these times on each of the last three days."""
+        if not len(self.level):
+            return errors
         if self._allowance is None:
-            days = self.peaks[:, np.arange(-1, SLOTS + 1) % SLOTS]
-            near = np.maximum(np.maximum(days[:, :-2], days[:, 2:]), days[:, 1:-1]).min(axis=0)
+            days = self.peaks.take(_AROUND_THE_DAY, axis=1)
             self._allowance = np.zeros_like(self.peaks[0])
-            self._allowance[:SLOTS] = near
-        allowance: Singles = self._allowance[slots] * np.float32(_ERROR_UNIT)
-        return allowance
+            np.maximum(np.maximum(days[:, :-2], days[:, 2:]), days[:, 1:-1]).min(
+                axis=0, out=self._allowance[:SLOTS]
+            )
+        rest = np.empty_like(errors)
+        _less_allowance(errors, self._allowance.take(_slots(stamps), axis=0), rest)
+        return rest
 
-    def rebase(self, ratio: Floats | float, shift: Floats | float) -> None:
+    def rebase(self, ratio: Floats, shift: Floats) -> None:
         """Follow a change of the features' means and scales."""
-        if len(self.level):
-            level = np.clip(self.level * ratio + shift, -100, 100).astype(np.float32)
-            level[:SLOTS][self.visits == 0] = level[SLOTS] = 0
-            self.level = level
-        sums, weights = self.open_sums
-        self.open_sums = np.array([np.clip(sums * ratio + shift * weights, -1e30, 1e30), weights])
+        self.level, self.open_sums = self.level.copy(), self.open_sums.copy()
+        _rebase(self.level, self.visits, self.open_sums, ratio, shift)
 
     def learn(self, stamps: Floats, rows: Singles, counted: Flags, excess: Bytes) -> None:
-        """Takes dated rows in order, standardised, with the cells that count and every cell's excess."""
-        if not len(stamps):
-            return
-        slots = np.concatenate([[self.open_slot], np.floor(stamps / _SLOT_SECONDS)])
-        moves_on = slots[1:] != slots[:-1]
-        visits, starts = moves_on.cumsum(), np.flatnonzero(np.concatenate([[True], moves_on]))
-        members = (visits == np.arange(len(starts))[:, None]).astype(np.float32)
-        sums, weights = (
-            (members @ (rows * counted)).astype(float),
-            (members @ counted.astype(np.float32)).astype(float),
-        )
-        peaks = np.zeros((len(starts), *self.open_peak.shape), np.uint8)
-        sums[0], weights[0], peaks[0] = (
-            sums[0] + self.open_sums[0],
-            weights[0] + self.open_sums[1],
-            self.open_peak,
-        )
-        places, cells = np.divmod(found := np.flatnonzero(excess > 0), excess[0].size)
-        np.maximum.at(peaks.reshape(-1), visits[places] * excess[0].size + cells, excess.reshape(-1)[found])
-        done = slice(int(self.open_slot == -1), -1)
-        self._close((slots[starts[done]] % SLOTS).astype(np.intp), sums[done], weights[done], peaks[done])
-        self.open_slot, self.open_sums = float(slots[-1]), np.array([sums[-1], weights[-1]])
-        self.open_peak = peaks[-1].copy()
+        """Takes standardised rows in order, with the cells that count and every cell's excess.
 
-    def _close(self, slots: Indices, sums: Floats, weights: Floats, peaks: Bytes) -> None:
-        if not len(slots):
-            return
-        if not len(self.level):
-            self.level = np.zeros((SLOTS + 1, sums.shape[1]), np.float32)
-            self.peaks = np.zeros((3, SLOTS + 1, *peaks.shape[1:]), np.uint8)
-        # Where a block spans several days, the latest stands for them.
-        slots, last = np.unique(slots[::-1], return_index=True)
-        sums, weights, peaks = sums[::-1][last], weights[::-1][last], peaks[::-1][last]
-        self.level, self.visits = self.level.copy(), self.visits.copy()
-        self.peaks = np.broadcast_to(self.peaks, (3, *self.peaks.shape[1:])).copy()
-        self.visits[slots] = np.minimum(self.visits[slots] + 1, DAYS)
-        step = (sums - weights * self.level[slots]) / np.maximum(weights, 1e-9)
-        self.level[slots] += step / self.visits[slots, None]
-        self.peaks[1:, slots] = self.peaks[:2, slots]
-        self.peaks[0, slots] = peaks
-        self._allowance = None
+        Undated rows are passed over.
+        """
+        slots, width = np.floor(stamps / _SLOT_SECONDS), rows.shape[1]
+        if not len(self.level) and len(np.unique(np.append(slots[slots == slots], self.open_slot))) > 1 + (
+            self.open_slot == -1
+        ):
+            self.level = np.zeros((SLOTS + 1, width), np.float32)
+            self.peaks = np.zeros((3, SLOTS + 1, 2, width), np.uint8)
+        self.peaks = self.peaks.repeat(3 if len(self.peaks) == 1 else 1, axis=0)
+        self.level, self.visits, self._allowance = self.level.copy(), self.visits.copy(), None
+        self.open_sums, self.open_peak = self.open_sums.copy(), self.open_peak.copy()
+        self.open_slot = _learn(
+            slots,
+            rows,
+            counted,
+            excess,
+            self.open_slot,
+            self.open_sums,
+            self.open_peak,
+            self.level,
+            self.visits,
+            self.peaks,
+        )
+
+
+def _slots(stamps: Floats) -> Indices:
+    slots = np.empty(len(stamps), np.intp)
+    _find_slots(stamps, slots)
+    return slots
+
+
+@kernel
+def _find_slots(stamps: Floats, slots: Indices) -> None:
+    """Undated rows get an extra slot that stays empty."""
+    for row in range(len(stamps)):
+        slots[row] = math.floor(stamps[row] / _SLOT_SECONDS) % SLOTS if abs(stamps[row]) < 1e18 else SLOTS
+
+
+@kernel
+def _excess(errors: Singles, excess: Bytes) -> None:
+    for row in range(len(errors)):
+        for kind in range(2):
+            for feature in range(errors.shape[2]):
+                beyond = errors[row, kind, feature] / _ERROR_UNIT - _UNFORGIVEN[kind]
+                excess[row, kind, feature] = min(max(beyond, np.float32(0)), np.float32(255))
+
+
+@kernel
+def _less_allowance(errors: Singles, allowance: Bytes, rest: Singles) -> None:
+    for row in range(len(errors)):
+        for kind in range(2):
+            for feature in range(errors.shape[2]):
+                error, allowed = errors[row, kind, feature], np.float32(allowance[row, kind, feature])
+                rest[row, kind, feature] = max(error - allowed * _ERROR_UNIT, min(error, TYPICAL[kind, 0]))
+
+
+@kernel
+def _rebase(level: Singles, visits: Bytes, open_sums: Floats, ratio: Floats, shift: Floats) -> None:
+    for slot in range(len(level) - 1):
+        if visits[slot]:
+            for feature in range(len(ratio)):
+                level[slot, feature] = min(
+                    max(level[slot, feature] * ratio[feature] + shift[feature], -100.0), 100.0
+                )
+    for feature in range(len(ratio)):
+        moved = open_sums[0, feature] * ratio[feature] + shift[feature] * open_sums[1, feature]
+        open_sums[0, feature] = min(max(moved, -1e30), 1e30)
+
+
+@kernel
+def _learn(
+    slots: Floats,
+    rows: Singles,
+    counted: Flags,
+    excess: Bytes,
+    open_slot: float,
+    sums: Floats,
+    peak: Bytes,
+    level: Singles,
+    visits: Bytes,
+    peaks: Bytes,
+) -> float:
+    count, width = rows.shape
+    for row in range(count):
+        if math.isnan(slots[row]):
+            continue
+        if slots[row] != open_slot and open_slot != -1 and len(level):
+            slot = int(open_slot) % SLOTS
+            visits[slot] = min(visits[slot] + 1, DAYS)
+            for feature in range(width):
+                step = (sums[0, feature] - sums[1, feature] * level[slot, feature]) / max(
+                    sums[1, feature], 1e-9
+                )
+                level[slot, feature] += step / visits[slot]
+                sums[0, feature] = sums[1, feature] = 0.0
+            for kind in range(2):
+                for feature in range(width):
+                    peaks[2, slot, kind, feature] = peaks[1, slot, kind, feature]
+                    peaks[1, slot, kind, feature] = peaks[0, slot, kind, feature]
+                    peaks[0, slot, kind, feature], peak[kind, feature] = peak[kind, feature], 0
+        open_slot = slots[row]
+        for feature in range(width):
+            sums[0, feature] += rows[row, feature] * counted[row, feature]
+            sums[1, feature] += counted[row, feature]
+        for kind in range(2):
+            for feature in range(width):
+                peak[kind, feature] = max(peak[kind, feature], excess[row, kind, feature])
+    return open_slot

@@ -1,8 +1,6 @@
 """The operator's rules for single features."""
 
 from fnmatch import fnmatchcase
-from functools import lru_cache
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,26 +30,23 @@ def _matches(feature: str, pattern: str) -> bool:
     return fnmatchcase(feature, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
-@lru_cache(64)
-def _has_cache(features: tuple[str, ...]) -> bool:
-    return any(map(is_cache, features))
+class Rules:
+    """The rule of each of these features, as arrays."""
 
-
-class Tolerances(NamedTuple):
-    """Each feature's smallest deviation that counts, and the sign that it must have, or 0 for either."""
-
-    smallest: Floats
-    sign: Floats
-
-    @classmethod
-    def of(cls, features: tuple[str, ...], settings: Settings) -> Self | None:
-        """None if every deviation counts."""
-        if not settings.feature_rules and not _has_cache(features):
-            return None
+    def __init__(self, features: tuple[str, ...], settings: Settings) -> None:
+        self._made_for = features, settings
         rules = [rule_for(feature, settings) for feature in features]
-        smallest = np.array([rule.min_deviation for rule in rules])
-        sign = np.array([_SIGNS[rule.direction] for rule in rules])
-        return cls(smallest, sign) if smallest.any() or sign.any() else None
+        self.ignored = np.array([rule.ignore for rule in rules], bool)
+        self.may_count = np.array([settings.detect_counters and rule.counter is None for rule in rules], bool)
+        """Whether it is left to its readings to show that it is a counter."""
+        self.counts = np.array([rule.counter is True for rule in rules], bool)
+        self.smallest = np.array([rule.min_deviation for rule in rules])
+        self._sign = np.array([_SIGNS[rule.direction] for rule in rules])
+        self.excuses_some = bool(self.smallest.any() or self._sign.any())
+
+    def are_for(self, features: tuple[str, ...], settings: Settings) -> bool:
+        return self._made_for[0] is features and self._made_for[1] is settings
 
     def excuse(self, deviations: Floats) -> Flags:
-        return (np.abs(deviations) < self.smallest) | (deviations * self.sign < 0)
+        """Those that are too small to count, or on the side that does not."""
+        return (np.abs(deviations) < self.smallest) | (deviations * self._sign < 0)

@@ -18,7 +18,6 @@ from eigenstream.detection.expectation import expect, own_share
 from eigenstream.detection.features import LARGEST_READING, Layout, bounded, medians, unread
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.results import Reason, Scores
-from eigenstream.detection.rhythm import SLOTS
 from eigenstream.detection.scoring import row_errors
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.spread import ROW_VIEWS
@@ -169,8 +168,7 @@ class Snapshot:
         spreads = self._normal.row_spreads(self._normal.row_views(seen, ROW_VIEWS))
         if seen.excused is not None:
             spreads *= ~seen.excused[:, None]
-        if seen.present is not None:
-            spreads = np.where(seen.present[:, None], spreads, np.nan)
+        spreads = np.where(seen.present[:, None], spreads, np.nan)
         distances: Floats = np.abs(medians(spreads)).max(axis=0)
         return distances
 
@@ -274,9 +272,7 @@ def _check_models(snapshot: Snapshot) -> None:
         raise ValueError("a count or a variance is negative")
     if normal.scale.min() < 1 / LARGEST_READING**1.5 or np.abs([normal.mean, normal.scale]).max() > 1e120:
         raise ValueError("a mean or a scale is out of range")
-    rhythm, modes = normal.rhythm, normal.modes
-    if (len(rhythm.level), *rhythm.peaks.shape[:2]) not in ((0, 0, 0), (SLOTS + 1, 1, SLOTS + 1)):
-        raise ValueError("its daily rhythm has the wrong size")
+    modes = normal.modes
     if not len(modes.visits) == len(modes.offsets) == len(modes.left_at) or normal.rows_learned < 1:
         raise ValueError("its counts do not fit")
     for model in snapshot.models.values():

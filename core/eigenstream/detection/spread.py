@@ -1,11 +1,13 @@
 """The views of a row, and how far off each of them usually is."""
 
+import math
 from enum import IntEnum
 
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.detection.part import Part
+from eigenstream.detection.kernel import kernel
+from eigenstream.detection.part import Part, Singles
 
 
 class View(IntEnum):
@@ -25,6 +27,7 @@ ROW_VIEWS = 3
 STANDARDISED = slice(View.PCA, View.STEP)
 """The spreads of these are kept in standard deviations, and the others' in the features' own units."""
 
+MOST = 1e4  # of any figure in standard deviations, so that no sum of squares overflows
 DRIFT_ROWS = 1500
 DOUBT_READINGS = 8.0  # with so few independent readings, a spread is taken to be twice as wide
 MOST_DOUBT = 2.0
@@ -45,22 +48,70 @@ class Spread(Part):
         self.mean = np.zeros((VIEWS, width))
         self.variance = np.zeros((VIEWS, width))
 
-    def gain(self, least: Floats, scale: Floats, stiffness: Floats) -> Floats:
-        """One over each standard deviation, which is at least `least` and widened where evidence is thin."""
-        units = view_units(scale) / scale
-        variance = self.variance + np.square(least * units)
-        # A feature that wanders in small steps has shown little of its range, however many rows it has sent.
-        noise = (variance[View.STEP] / 2) * np.square(units)
-        noise[View.PCA] *= stiffness
-        noise[ROW_VIEWS:] = np.inf
-        independent = self.weight * np.minimum(noise / variance, 1.0)
-        doubt = np.minimum(1 + DOUBT_READINGS / np.maximum(independent, 1.0), MOST_DOUBT)
-        gain: Floats = 1 / (doubt * np.sqrt(variance))
-        return gain
+    def gains(self, least: Floats, scale: Floats, stiffness: Singles) -> tuple[Floats, Singles, Singles]:
+        """One over each standard deviation, which is at least `least` and widened where evidence is thin.
 
-    def merge(self, weight: Floats, step: Floats, variance: Floats, decay: Floats) -> None:
-        """Take in readings whose mean is `step` away. The means follow faster, and so follow slow drift."""
-        self.weight = decay * self.weight + weight
-        share = weight / np.maximum(self.weight, 1e-9)
-        self.mean = self.mean + np.maximum(share, weight / (weight + DRIFT_ROWS)) * step
-        self.variance = (1 - share) * (self.variance + share * step**2) + share * variance
+        Also the means and the gains for standardised rows, with the views end to end.
+        """
+        gain, standardised = np.empty_like(self.mean), np.empty((2, self.mean.size), np.float32)
+        _gains(self.weight, self.mean, self.variance, least, scale, stiffness, gain, standardised)
+        return gain, standardised[0], standardised[1]
+
+    def merge(self, counts: np.ndarray, sums: Singles, gain: Floats, decays: Floats) -> None:
+        """Take in the sums of so many spreads, and of their squares. Each view has a decay of its own."""
+        self.weight, self.mean, self.variance = self.weight.copy(), self.mean.copy(), self.variance.copy()
+        _merge(self.weight, self.mean, self.variance, counts, sums, gain, decays)
+
+
+@kernel
+def _gains(
+    weight: Floats,
+    mean: Floats,
+    variance: Floats,
+    least: Floats,
+    scale: Floats,
+    stiffness: Singles,
+    gain: Floats,
+    standardised: Singles,
+) -> None:
+    for view in range(VIEWS):
+        for feature in range(len(scale)):
+            unit = 1.0 if View.PCA.value <= view < ROW_VIEWS else scale[feature]
+            per_unit = (unit / scale[feature]) ** 2
+            square = variance[view, feature] + least[feature] ** 2 * per_unit
+            independent = weight[view, feature]
+            if view < ROW_VIEWS:
+                # A feature that wanders in small steps has shown little of its range, however many rows it has sent.
+                noise = (variance[View.STEP.value, feature] + least[feature] ** 2) / 2 * per_unit
+                independent *= min(
+                    noise * (stiffness[feature] if view == View.PCA.value else 1.0) / square, 1.0
+                )
+            doubt = min(1 + DOUBT_READINGS / max(independent, 1.0), MOST_DOUBT)
+            gain[view, feature] = 1 / (doubt * math.sqrt(square))
+            cell = view * len(scale) + feature
+            standardised[0, cell] = min(max(mean[view, feature] / unit, -MOST), MOST)
+            standardised[1, cell] = min(gain[view, feature] * unit, MOST)
+
+
+@kernel
+def _merge(
+    weight: Floats,
+    mean: Floats,
+    variance: Floats,
+    counts: np.ndarray,
+    sums: Singles,
+    gain: Floats,
+    decays: Floats,
+) -> None:
+    """The means follow faster than the variances, and so follow slow drift."""
+    for view in range(VIEWS):
+        for feature in range(len(counts)):
+            count, unit = counts[feature], 1 / gain[view, feature]
+            step, square = sums[0, view, feature] / max(count, 1), sums[1, view, feature] / max(count, 1)
+            scatter, step = max(square - step**2, 0.0) * unit**2, step * unit
+            weight[view, feature] = decays[view] * weight[view, feature] + count
+            share = count / max(weight[view, feature], 1e-9)
+            mean[view, feature] += max(share, count / (count + DRIFT_ROWS)) * step
+            variance[view, feature] = (1 - share) * (
+                variance[view, feature] + share * step**2
+            ) + share * scatter

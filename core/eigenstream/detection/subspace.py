@@ -20,18 +20,22 @@ class Subspace:
         self._directions: Array = spectrum.directions.astype(dtype)
         self._axes = np.ascontiguousarray(self._directions.T)
         self._precision: tuple[Array, float] = (inside - outside).astype(dtype), float(outside)
-        self._root = (np.sqrt(inside) - outside**0.5).astype(dtype), float(outside) ** 0.5
+        self._inside = inside
         self.stiffness: Array = self._precision[0] @ np.square(self._directions) + float(outside)
         """One over each feature's variance, given the others."""
         self._slack: Array = self.stiffness**-0.5
 
     def _apply(self, rows: Array, gains: Array, rest: float) -> Array:
-        result: Array = (rows @ self._axes * gains) @ self._directions + rest * rows
+        codes = rows @ self._axes
+        codes *= gains
+        result: Array = codes @ self._directions
+        result += rest * rows
         return result
 
     def whiten(self, rows: Singles) -> Singles:
         """Each feature's part of the Mahalanobis distance, which joins the squared residual and T2."""
-        return self._apply(rows, *self._root)
+        root = self._precision[1] ** 0.5
+        return self._apply(rows, (np.sqrt(self._inside) - root).astype(self._axes.dtype), root)
 
     def surprise(self, rows: Array) -> Array:
         """Each reading less what the others imply."""

@@ -1,9 +1,12 @@
 """Turns the features' errors into one score, on which 1 is the alert threshold."""
 
+import math
+
 import numpy as np
 
 from eigenstream.batch import Floats
 from eigenstream.detection.errors import MEAN, WORST
+from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Part, Singles
 
 _BINS = 128
@@ -12,7 +15,7 @@ _EDGES = np.geomspace(_LOWEST, _HIGHEST, _BINS + 1)
 _SHARE_OF_HIGHEST = 0.36
 _MOST_DILUTION = 48  # features; a few broken ones count among any number of sound ones
 _CLEAR_ERROR = np.float32(0.5)
-QUANTILES = (0.5, 0.9)
+_USUAL, _HIGH = 0.5, 0.9  # quantiles
 MARGIN = np.array([1.5, 9.0])
 LEAST = np.array([0.155, 1.3])
 MOST = np.array([np.inf, 4.0])  # a feature that is as far off as can be measured must get past its limit
@@ -29,33 +32,67 @@ class Threshold(Part):
 
     @staticmethod
     def measure(errors: Singles) -> Singles:
-        highest = errors.max(axis=2)
-        broad = errors[:, MEAN].sum(axis=1) / errors.shape[2]
-        if errors.shape[2] > _MOST_DILUTION:
-            clear = np.maximum(errors[:, MEAN] - _CLEAR_ERROR, 0)
-            broad = np.maximum(broad, clear.sum(axis=1) / _MOST_DILUTION)
-        # Correlated features often stray a little all at once, so one of them must be clearly off.
-        return np.array([np.minimum(broad, _SHARE_OF_HIGHEST * highest[:, MEAN]), highest[:, WORST]])
+        """For each row, its two measures."""
+        measures = np.empty((len(errors), 2), np.float32)
+        _measure(np.ascontiguousarray(errors, np.float32), measures)
+        return measures
 
     def score(self, measures: Singles, sensitivity: float) -> Floats:
-        """One feature alone is weak evidence: it counts for little under its limit, and grows slowly past it."""
         if self._limits is None:
-            self._limits = self._find_limits()[:, None]
-        broad, narrow = measures / (self._limits / sensitivity)
-        scores: Floats = np.maximum(broad, np.minimum(narrow**3, np.cbrt(narrow)))
+            self._limits = np.empty(2)
+            _find_limits(self.counts, self._limits)
+        scores = np.empty(len(measures))
+        _score(measures, self._limits, sensitivity, scores)
         return scores
 
     def learn(self, measures: Singles, decay: float) -> None:
-        bins = _EDGES[1:-1].searchsorted(measures)
-        added = [np.bincount(row, minlength=_BINS) for row in bins]
-        self.counts, self._limits = (decay * self.counts + added).astype(np.float32), None
+        self.counts, self._limits = decay * self.counts, None
+        _count(measures, self.counts)
 
-    def _find_limits(self) -> Floats:
-        totals = self.counts.cumsum(axis=1)
-        usual, high = np.array(
-            [np.interp(np.multiply(QUANTILES, row[-1]), row, _EDGES[1:]) for row in totals]
-        ).T
-        if not totals[0, -1]:
-            usual = high = np.zeros(2)
-        limits: Floats = np.clip(usual + MARGIN * (high - usual), LEAST, MOST)
-        return limits
+
+@kernel
+def _find_limits(counts: Singles, limits: Floats) -> None:
+    for kind in range(2):
+        whole = total = usual = high = 0.0
+        for place in range(_BINS):
+            whole += counts[kind, place]
+        for place in range(_BINS):
+            before, total = total, total + counts[kind, place]
+            low, top = _EDGES[max(place, 1)], _EDGES[place + 1]
+            if before <= _USUAL * whole < total:
+                usual = low + (top - low) * (_USUAL * whole - before) / (total - before)
+            if before <= _HIGH * whole < total:
+                high = low + (top - low) * (_HIGH * whole - before) / (total - before)
+        limits[kind] = min(max(usual + MARGIN[kind] * (high - usual), LEAST[kind]), MOST[kind])
+
+
+@kernel
+def _measure(errors: Singles, measures: Singles) -> None:
+    count, _, width = errors.shape
+    for row in range(count):
+        total = clear = highest = worst = np.float32(0)
+        for feature in range(width):
+            error = errors[row, MEAN, feature]
+            total += error
+            clear += max(error - _CLEAR_ERROR, np.float32(0))
+            highest, worst = max(highest, error), max(worst, errors[row, WORST, feature])
+        # Correlated features often stray a little all at once, so one of them must be clearly off.
+        measures[row, MEAN] = min(max(total / width, clear / _MOST_DILUTION), _SHARE_OF_HIGHEST * highest)
+        measures[row, WORST] = worst
+
+
+@kernel
+def _score(measures: Singles, limits: Floats, sensitivity: float, scores: Floats) -> None:
+    """One feature alone is weak evidence: it counts for little under its limit, and grows slowly past it."""
+    broad_limit, narrow_limit = limits[MEAN] / sensitivity, limits[WORST] / sensitivity
+    for row in range(len(measures)):
+        narrow = measures[row, WORST] / narrow_limit
+        scores[row] = max(measures[row, MEAN] / broad_limit, narrow**3 if narrow < 1 else narrow ** (1 / 3))
+
+
+@kernel
+def _count(measures: Singles, counts: Singles) -> None:
+    for row in range(len(measures)):
+        for kind in range(2):
+            place = math.log(measures[row, kind] / _LOWEST) * (_BINS / math.log(_HIGHEST / _LOWEST))
+            counts[kind, int(min(place, _BINS - 1)) if place > 0 else 0] += 1

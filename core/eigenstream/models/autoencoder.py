@@ -17,7 +17,7 @@ from eigenstream.models.network import Array, Layer, Singles, activate, dense_sh
 from eigenstream.models.neural import NeuralReducer
 from eigenstream.models.options import Activation, AutoencoderOptions
 from eigenstream.models.pca import IncrementalPCA
-from eigenstream.models.training import Adam
+from eigenstream.models.training import Adam, as_tensor
 
 
 class Autoencoder(NeuralReducer):
@@ -150,9 +150,11 @@ class Autoencoder(NeuralReducer):
         self, parameters: list[Array], batch: Singles, random: np.random.Generator, torch: ModuleType
     ) -> Array:
         encoder, decoder = self._halves(parameters)
-        inputs = torch.tensor(self._corrupt(batch, random))
+        inputs = targets = as_tensor(batch, torch)
+        if self.noise or self.masking:
+            inputs = as_tensor(self._corrupt(batch, random), torch)
         codes = forward(encoder, inputs, torch)
-        loss = self._mismatch(forward(decoder, codes, torch), torch.tensor(batch), torch)
+        loss = self._mismatch(forward(decoder, codes, torch), targets, torch)
         if self.sparsity:
             loss = loss + self.sparsity_weight * _sparsity_penalty(codes, self.sparsity)
         if self.contraction:

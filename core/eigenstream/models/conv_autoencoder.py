@@ -12,6 +12,7 @@ from eigenstream.models.arrays import in_pieces, shaped
 from eigenstream.models.network import Array, Singles, dense_shapes, split
 from eigenstream.models.neural import NeuralReducer
 from eigenstream.models.options import ConvAutoencoderOptions
+from eigenstream.models.training import as_tensor
 
 _TAPS = 3
 _MOST_CELLS = 2**22  # in the windows taken from one batch
@@ -122,7 +123,7 @@ class ConvAutoencoder(NeuralReducer):
     def _loss(
         self, parameters: list[Array], batch: Singles, random: np.random.Generator, torch: ModuleType
     ) -> Array:
-        windows = torch.tensor(batch)
+        windows = as_tensor(batch, torch)
         return torch.nn.functional.mse_loss(
             _expand(parameters, _squeeze(parameters, windows, torch), torch), windows
         )

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +14,7 @@ Array = Any
 """A NumPy array or a torch tensor. Functions that take one also take its library, as `xp`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Layer:
+class Layer(NamedTuple):
     """`activation(x @ weights + bias)`, with weights input by output."""
 
     weights: Array
@@ -37,7 +35,9 @@ def activate(x: Array, activation: str, xp: ModuleType) -> Array:
 
 def forward(layers: Sequence[Layer], x: Array, xp: ModuleType = np) -> Array:
     for layer in layers:
-        x = activate(x @ layer.weights + layer.bias, layer.activation, xp)
+        x = x @ layer.weights
+        x += layer.bias
+        x = activate(x, layer.activation, xp)
     return x
 
 

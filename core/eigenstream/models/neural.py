@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from types import ModuleType
 
 import numpy as np
@@ -17,6 +18,7 @@ from eigenstream.models.replay import resample, sample_capacity
 from eigenstream.models.training import Adam, descend
 
 _ROWS_PER_STEP = 16
+_STEPS_DRAWN_AT_ONCE = 8
 _LARGEST_INPUT = 1e12  # its square, summed over a layer, still fits a float32
 
 
@@ -145,13 +147,19 @@ class NeuralReducer(Reducer):
         n_new = min(len(samples), (self.batch_size + 1) // 2) if len(buffer) else self.batch_size
         cumulative = np.arange(1.0, len(samples) + 1) if weights is None else np.cumsum(weights)
 
-        def loss(parameters: list[Array], torch: ModuleType) -> Array:
-            # Evenly spaced draws cover a small block whole, which makes the gradient far less noisy.
-            draws = (np.arange(n_new) + random.random(n_new)) * (cumulative[-1] / n_new)
-            new = samples[np.searchsorted(cumulative[:-1], draws, side="right")]
-            old = buffer[(random.random(self.batch_size - n_new) * len(buffer)).astype(np.intp)]
-            return self._loss(parameters, np.concatenate([new, old]), random, torch)
+        def minibatches() -> Iterator[Singles]:
+            for done in range(0, len(rates), _STEPS_DRAWN_AT_ONCE):
+                draws = random.random((min(len(rates) - done, _STEPS_DRAWN_AT_ONCE), self.batch_size))
+                # Evenly spaced draws cover a small block whole, which makes the gradient far less noisy.
+                spaced = (np.arange(n_new) + draws[:, :n_new]) * (cumulative[-1] / n_new)
+                new = samples[np.searchsorted(cumulative[:-1], spaced, side="right")]
+                old = buffer[(draws[:, n_new:] * len(buffer)).astype(np.intp)]
+                yield from np.concatenate([new, old], axis=1)
 
+        def loss(parameters: list[Array], torch: ModuleType) -> Array:
+            return self._loss(parameters, next(batches), random, torch)
+
+        batches = minibatches()
         return descend(self._adam, self._shapes, loss, rates) if rates else self._adam
 
     @property

@@ -62,8 +62,7 @@ class Adam(NamedTuple):
 def descend(adam: Adam, shapes: Sequence[tuple[int, ...]], loss: Loss, rates: Iterable[float]) -> Adam:
     """Take one step at each rate. Equal inputs give equal bits."""
     with _deterministic_torch() as torch:
-        # In torch's own memory, because how a product rounds can depend on how its operands are aligned.
-        flat = torch.tensor(adam.parameters).numpy()
+        flat = as_tensor(adam.parameters, torch).numpy()
         tensors = [torch.from_numpy(view).requires_grad_() for view in split(flat, shapes)]
         for rate in rates:
             gradients = torch.autograd.grad(loss(tensors, torch), tensors)
@@ -72,6 +71,11 @@ def descend(adam: Adam, shapes: Sequence[tuple[int, ...]], loss: Loss, rates: It
     if not np.isfinite(adam.parameters).all():
         raise InputError("Training overflowed, so nothing was learned from this batch. Scale the readings.")
     return adam
+
+
+def as_tensor(array: Singles, torch: ModuleType) -> Array:
+    """A copy in torch's own memory, because how a product rounds can depend on how its operands are aligned."""
+    return torch.from_numpy(array).clone()
 
 
 @contextmanager
