@@ -52,9 +52,10 @@ class History(Part):
         self.last[:] = self.trend[:] = deviations
         self.unsettled = np.zeros_like(self.unsettled)
 
-    def rebase(self, ratio: Floats, shift: Floats | float) -> None:
+    def rebase(self, ratio: Floats, shift: Floats) -> None:
         """Follow a change of the features' means and scales."""
-        self.last, self.trend = (ratio * [self.last, self.trend] + shift).clip(-100, 100).astype(np.float32)
+        _rebase(self.last, ratio, shift)
+        _rebase(self.trend, ratio, shift)
 
     def restart(self, features: Flags) -> None:
         """Forget these features' errors, and their past."""
@@ -119,6 +120,12 @@ def _add_views(
             residuals[row, View.CHANGE.value, feature] = unseasonal - recent
             trend[feature] = recent + TREND_RATE * (unseasonal - recent)
             is_back[row, feature] = abs(recent) > max(_AWAY, abs(unseasonal + unseasonal))
+
+
+@kernel
+def _rebase(deviations: Singles, ratio: Floats, shift: Floats) -> None:
+    for feature in range(len(deviations)):
+        deviations[feature] = min(max(deviations[feature] * ratio[feature] + shift[feature], -100.0), 100.0)
 
 
 @kernel

@@ -15,6 +15,8 @@ from typing import Any, ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
     """Compile it when it is first called, unless that was done before on this machine."""
@@ -32,7 +34,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
     # Numba builds in constants from other files, and would not notice when they change.
     function.__qualname__ += f"-{_checksum():08x}"
-    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher: Any = numba.njit(function, **_OPTIONS)
     with suppress(RuntimeError):  # there is no folder to write to
         dispatcher.enable_caching()
     return dispatcher

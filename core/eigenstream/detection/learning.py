@@ -9,7 +9,7 @@ from eigenstream.detection.exact import hold
 from eigenstream.detection.habits import Habits
 from eigenstream.detection.history import History
 from eigenstream.detection.network import Network
-from eigenstream.detection.normal import PARTS, WAVEFORMS, Normal, Standardised, limit
+from eigenstream.detection.normal import FARTHEST, PARTS, WAVEFORMS, Normal, Standardised, limit
 from eigenstream.detection.part import Singles
 from eigenstream.detection.settings import Settings
 from eigenstream.detection.spread import STANDARDISED, VIEWS, Spread, View
@@ -17,7 +17,7 @@ from eigenstream.models.arrays import Indices, take_features
 
 PRIOR_WEIGHT = 16.0
 _STEPS_IN_A_TREND = 10
-_REFIT_ROWS = 3072  # decomposing and training cost more than all else, so a grown model seldom does
+_REFIT_ROWS = 8192  # decomposing and training cost more than all else, so a grown model seldom does
 _SPIKE_ROWS = 4
 _HELD_OUT_ROWS = 32
 _HELD_OUT_MEMORY = 0.9
@@ -139,7 +139,8 @@ def learn(normal: Normal, block: Block, rests: Floats) -> None:
     if normal.waveforms is None and WAVEFORMS in normal.extras.fitted:
         _doubt_autoencoder(normal)
     normal.rhythm.rebase(np.ones_like(mean), (mean - normal.mean) / normal.scale)
-    if normal.rows_learned - normal.refitted_at >= min(normal.rows_learned / 9, _REFIT_ROWS):
+    interval = min(normal.rows_learned / 9, _REFIT_ROWS, (half_life or np.inf) / 2)
+    if normal.rows_learned - normal.refitted_at >= interval:
         _measure_models(normal, seen.rows[healthy][:: -(-count // _HELD_OUT_ROWS)])
         _train(normal, seen.rows[healthy])
         rescale(normal)
@@ -148,10 +149,10 @@ def learn(normal: Normal, block: Block, rests: Floats) -> None:
 def _complete(normal: Normal, values: Floats, seen: Standardised) -> Floats:
     """The rows with estimates for missing readings, and wild ones pulled in."""
     rows = values if seen.is_whole else np.where(seen.present, values, normal.mean + seen.rows * normal.scale)
-    if not normal.settings.robust:
+    most = limit(normal.components.covariance.weight, normal.settings)
+    if not normal.settings.robust or np.abs(seen.rows).max() < min(most, FARTHEST):
         return rows
-    reach = limit(normal.components.covariance.weight, normal.settings) * normal.scale
-    return np.minimum(np.maximum(rows, normal.mean - reach), normal.mean + reach)
+    return rows.clip(normal.mean - most * normal.scale, normal.mean + most * normal.scale)
 
 
 def _train(normal: Normal, rows: Singles) -> None:

@@ -119,7 +119,8 @@ class Pipeline:
             _LEAST_ABSENCE_ROWS, _ABSENCE_MARGIN / normal.habits.presence
         )
         leaving |= self.counters.recognise(normal.rules) != self.counters.is_counter
-        return leaving | normal.rules.ignored
+        leaving |= normal.rules.ignored
+        return leaving
 
     def counter_names(self, earlier: list[str]) -> list[str]:
         """The features that move like counters, with those of the earlier ones that are still away."""
@@ -135,7 +136,7 @@ class Pipeline:
         scale = take_features(self.normal.scale, source)
         learning.rearrange(self.normal, features, source, values)
         self.counters, self.history = self.counters.select(source), self.history.select(source)
-        self.history.rebase(scale / self.normal.scale, 0.0)
+        self.history.rebase(scale / self.normal.scale, np.zeros(len(source)))
         self.block = Block(len(source))
         if (new := source < 0).any():
             self.counters.take(counters.select(np.where(new, new.cumsum() - 1, -1)), new)

@@ -17,7 +17,6 @@ Bytes = NDArray[np.uint8]
 
 SLOTS = 96
 _SLOT_SECONDS = 86_400 / SLOTS
-_AROUND_THE_DAY = np.arange(-1, SLOTS + 1) % SLOTS
 DAYS = 5  # the level is an average over about so many
 _ERROR_UNIT = np.float32(1 / 32)  # of an error that is kept as a byte
 _UNFORGIVEN = np.array([4, 13], np.float32)  # in that unit: what noise alone reaches
@@ -68,13 +67,12 @@ class Rhythm(Part):
         if not len(self.level):
             return errors
         if self._allowance is None:
-            days = self.peaks.take(_AROUND_THE_DAY, axis=1)
             self._allowance = np.zeros_like(self.peaks[0])
-            np.maximum(np.maximum(days[:, :-2], days[:, 2:]), days[:, 1:-1]).min(
-                axis=0, out=self._allowance[:SLOTS]
+            _find_allowance(
+                self.peaks.reshape(len(self.peaks), SLOTS + 1, -1), self._allowance.reshape(SLOTS + 1, -1)
             )
         rest = np.empty_like(errors)
-        _less_allowance(errors, self._allowance.take(_slots(stamps), axis=0), rest)
+        _less_allowance(errors, self._allowance, _slots(stamps), rest)
         return rest
 
     def rebase(self, ratio: Floats, shift: Floats) -> None:
@@ -133,11 +131,22 @@ def _excess(errors: Singles, excess: Bytes) -> None:
 
 
 @kernel
-def _less_allowance(errors: Singles, allowance: Bytes, rest: Singles) -> None:
+def _find_allowance(peaks: Bytes, allowance: Bytes) -> None:
+    for day in range(len(peaks)):
+        for slot in range(SLOTS):
+            before, after = (slot - 1) % SLOTS, (slot + 1) % SLOTS
+            for cell in range(peaks.shape[2]):
+                near = max(peaks[day, before, cell], peaks[day, slot, cell], peaks[day, after, cell])
+                allowance[slot, cell] = min(near, allowance[slot, cell]) if day else near
+
+
+@kernel
+def _less_allowance(errors: Singles, allowance: Bytes, slots: Indices, rest: Singles) -> None:
     for row in range(len(errors)):
         for kind in range(2):
+            slot = slots[row]
             for feature in range(errors.shape[2]):
-                error, allowed = errors[row, kind, feature], np.float32(allowance[row, kind, feature])
+                error, allowed = errors[row, kind, feature], np.float32(allowance[slot, kind, feature])
                 rest[row, kind, feature] = max(error - allowed * _ERROR_UNIT, min(error, TYPICAL[kind, 0]))
 
 

@@ -49,4 +49,5 @@ class Rules:
 
     def excuse(self, deviations: Floats) -> Flags:
         """Those that are too small to count, or on the side that does not."""
-        return (np.abs(deviations) < self.smallest) | (deviations * self._sign < 0)
+        excused: Flags = (np.abs(deviations) < self.smallest) | (deviations * self._sign < 0)
+        return excused

@@ -24,6 +24,9 @@ class Subspace:
         self.stiffness: Array = self._precision[0] @ np.square(self._directions) + float(outside)
         """One over each feature's variance, given the others."""
         self._slack: Array = self.stiffness**-0.5
+        self._inverse: Array | None = None
+        if len(self._axes) <= 2 * len(self._directions):  # one product is then cheaper than two
+            self._inverse = self._apply(np.eye(len(self._axes), dtype=dtype), *self._precision)
 
     def _apply(self, rows: Array, gains: Array, rest: float) -> Array:
         codes = rows @ self._axes
@@ -32,6 +35,10 @@ class Subspace:
         result += rest * rows
         return result
 
+    def _precise(self, rows: Array) -> Array:
+        """The rows times the inverse of the covariance."""
+        return self._apply(rows, *self._precision) if self._inverse is None else rows @ self._inverse
+
     def whiten(self, rows: Singles) -> Singles:
         """Each feature's part of the Mahalanobis distance, which joins the squared residual and T2."""
         root = self._precision[1] ** 0.5
@@ -39,12 +46,13 @@ class Subspace:
 
     def surprise(self, rows: Array) -> Array:
         """Each reading less what the others imply."""
-        result: Array = self._apply(rows, *self._precision) / self.stiffness
+        result: Array = self._precise(rows) / self.stiffness
         return result
 
     def scaled_surprise(self, rows: Array) -> Array:
         """The same, in the standard deviations that the others leave open."""
-        result: Array = self._apply(rows, *self._precision) * self._slack
+        result: Array = self._precise(rows)
+        result *= self._slack
         return result
 
     def fill(self, rows: Array, missing: Flags, steps: int = 4) -> Array:
@@ -53,10 +61,10 @@ class Subspace:
         Conjugate gradients serve every pattern of gaps at once, and are exact for up to `steps` gaps a row.
         """
         rows = np.where(missing, 0, rows)
-        residual: Array = missing * -self._apply(rows, *self._precision)
+        residual: Array = missing * -self._precise(rows)
         direction, size = residual, _dot(residual, residual)
         for _ in range(steps):
-            image = missing * self._apply(direction, *self._precision)
+            image = missing * self._precise(direction)
             step = size / (_dot(direction, image) + 1e-20)
             rows, residual = rows + step * direction, residual - step * image
             size, earlier = _dot(residual, residual), size
@@ -65,7 +73,7 @@ class Subspace:
 
     @property
     def nbytes(self) -> int:
-        return 2 * self._axes.nbytes
+        return 2 * self._axes.nbytes + (0 if self._inverse is None else self._inverse.nbytes)
 
 
 def _dot(left: Array, right: Array) -> Array:
