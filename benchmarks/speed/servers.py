@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import httpx
 import psutil
 
+from eigenstream_cli.supervisor import ALLOCATOR
 from eigenstream_store.embedded import DataFolder
 
 EIGENSTREAM = [sys.executable, "-m", "eigenstream_cli"]
@@ -65,7 +66,9 @@ def eigenstream_up() -> Iterator[Server]:
 def obvious_build() -> Iterator[Server]:
     with _empty_server() as server:
         # Eigenstream's own server with its own settings, so that the durability is the same.
-        _launch(server, DataFolder(server.folder).server_command(psutil.virtual_memory().total // 2))
+        _launch(
+            server, DataFolder(server.folder).server_command(psutil.virtual_memory().total // 2), **ALLOCATOR
+        )
         _wait(server, server.redis_socket.exists)
         baseline = [sys.executable, "-m", "benchmarks.speed.baseline"]
         commands = [

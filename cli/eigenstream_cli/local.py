@@ -21,8 +21,6 @@ from eigenstream_store.errors import SetupError
 from eigenstream_store.store import Store
 
 WATCH_EVERY_S = 0.2
-# glibc would hand the memory of each large array back to the kernel, and fault it in again for the next.
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20)}
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def _role(command: str, plan: Plan, **options: object) -> Child:
         f"EIGENSTREAM_{name.upper()}": str(value) for name, value in options.items() if value is not None
     }
     # -P keeps the working folder off the import path.
-    return Child(command, [sys.executable, "-P", "-m", "eigenstream_cli", command], ALLOCATOR | variables)
+    return Child(command, [sys.executable, "-P", "-m", "eigenstream_cli", command], variables)
 
 
 def _wait_until_ready(listener: socket.socket, children: Sequence[Child]) -> None:

@@ -11,6 +11,8 @@ import click
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 5.0
 STOP_PATIENCE_S = 30
+# glibc would hand the memory of each large buffer back to the kernel, and fault it in again for the next.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20)}
 
 
 @dataclass
@@ -76,7 +78,7 @@ class Supervisor:
             child.prepare()
         child.process = subprocess.Popen(
             child.command,
-            env={**os.environ, **child.variables},
+            env={**ALLOCATOR, **os.environ, **child.variables},
             stdin=subprocess.DEVNULL,
             pass_fds=child.descriptors,
             process_group=self._process_group,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -53,3 +54,39 @@ class DocumentRoute(APIRoute):
                 return await handle(Request(request.scope, receive))
 
         return handle_document if self.body_field else handle
+
+
+class BusyRoute(APIRoute):
+    """For routes that take the request and some optional or path parameters, and return a Response.
+
+    It checks only the parameters that are given. FastAPI's general way takes longer than storing a batch.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        guards, declared = [each.dependency for each in self.dependencies if each.dependency], self.dependant
+
+        async def handle(request: Request) -> Response:
+            for guard in guards:
+                await guard(request)
+            arguments, errors = {}, []
+            for place, fields, given in (
+                ("path", declared.path_params, request.path_params),
+                (
+                    "query",
+                    declared.query_params,
+                    request.query_params if request.scope["query_string"] else {},
+                ),
+                ("header", declared.header_params, request.headers),
+            ):
+                for field in fields:
+                    if field.alias in given:
+                        arguments[field.name], found = field.validate(
+                            given[field.alias], loc=(place, field.alias)
+                        )
+                        errors += found
+            if errors:
+                raise RequestValidationError(errors)
+            response: Response = await self.endpoint(request, **arguments)
+            return response
+
+        return handle

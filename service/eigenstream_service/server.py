@@ -7,6 +7,7 @@ import uvicorn
 
 from eigenstream_service.app import create_app
 from eigenstream_service.config import Config
+from eigenstream_service.replies import Protocol
 from eigenstream_service.service import Service
 from eigenstream_store.store import Store
 
@@ -19,6 +20,7 @@ class _Server(uvicorn.Server):
             uvicorn.Config(
                 create_app(service),
                 lifespan="off",
+                http=Protocol,
                 ws="none",
                 log_config=None,
                 access_log=False,

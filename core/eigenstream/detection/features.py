@@ -1,6 +1,5 @@
 """Matches a batch's columns to a model's features, and keeps the readings of features that are new."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from eigenstream.batch import Batch, Floats
 from eigenstream.detection.exact import Array
-from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags
 from eigenstream.detection.rules import rule_for
 from eigenstream.detection.settings import Settings
@@ -53,18 +51,8 @@ def _blank(values: Floats, known: Indices) -> Floats:
 
 def unread(values: Floats) -> Flags:
     """The rows that have no reading."""
-    empty = np.ones(len(values), bool)
-    _clear_if_read(np.ascontiguousarray(values), empty)
-    return empty
-
-
-@kernel
-def _clear_if_read(values: Floats, empty: Flags) -> None:
-    for row in range(len(values)):
-        for feature in range(values.shape[1]):
-            if not math.isnan(values[row, feature]):
-                empty[row] = False
-                break
+    empty: Flags = np.isnan(values[:, 0]) if values.shape[1] else np.ones(len(values), bool)
+    return np.asarray(np.isnan(values).all(axis=1)) if np.count_nonzero(empty) else empty
 
 
 def medians(values: Array) -> Floats:

@@ -14,6 +14,7 @@ from eigenstream.batch import Batch
 from eigenstream.errors import InputError, LimitError
 from eigenstream.formats.containers import has_more_containers
 from eigenstream.formats.frames import as_batch
+from eigenstream.formats.matrix import parse_table
 from eigenstream.formats.messages import show
 from eigenstream.limits import MAX_BODY_BYTES, MAX_CELLS, MAX_FEATURES, MAX_ROWS
 
@@ -22,6 +23,7 @@ CSV_TYPES = ("text/csv", "application/csv", "text/tab-separated-values")
 NPY_TYPE = "application/x-npy"
 
 _TABLE_KEYS = ("features", "rows", "timestamps")
+_ARRAYS = (list, np.ndarray)
 _SHAPES = (
     'an object of readings such as {"cpu": 0.31}, an array of them, or {"features": [...], "rows": [[...]]}'
 )
@@ -46,7 +48,7 @@ def decode_body(data: bytes, media_type: str, features: Sequence[str] | None = N
         _check_counts(data, b"\n\r", 2 * MAX_ROWS)
         _check_counts(data, b",;\t|", _MAX_VALUES)
         return decode_csv(data)
-    document = _parse_lines(data) if kind in NDJSON_TYPES else _parse_json(data)
+    document = _parse_lines(data) if kind in NDJSON_TYPES else _parse_json(data, b'"rows"' in data)
     return _from_document(document, features)
 
 
@@ -133,10 +135,10 @@ def _too_many_readings() -> LimitError:
     )
 
 
-def _parse_json(data: bytes) -> Any:
+def _parse_json(data: bytes, may_be_table: bool = False) -> Any:
     check_json_size(data)
     try:
-        return parse_json(data)
+        return (may_be_table and data.startswith(b"{") and parse_table(data)) or parse_json(data)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"The body is not valid JSON ({_reason(error)}). For another format, set Content-Type to "
@@ -178,7 +180,7 @@ def _parse_npy(data: bytes) -> np.ndarray:
 
 def _from_document(document: Any, features: Sequence[str] | None) -> Batch:
     if isinstance(document, dict):
-        if type(document.get("rows")) is list or type(document.get("features")) is list:
+        if isinstance(document.get("rows"), _ARRAYS) or type(document.get("features")) is list:
             return _from_table(document, features)
         return as_batch(document, limited=True)
     if isinstance(document, list):
@@ -190,12 +192,13 @@ def _from_table(table: dict[str, Any], default_features: Sequence[str] | None) -
     for key, value in table.items():
         if key not in _TABLE_KEYS:
             raise InputError(f'A table has "features", "rows" and "timestamps", but no {show(key)}.')
-        if type(value) is not list and value is not None:
+        if not isinstance(value, _ARRAYS) and value is not None:
             raise InputError(f'Expected an array for "{key}", got {show(value)}.')
-    features, rows = table.get("features"), table.get("rows") or []
-    if rows and not isinstance(rows[0], list | dict):
+    features, rows = table.get("features"), table.get("rows")
+    rows = [] if rows is None else rows
+    if len(rows) and not isinstance(rows[0], (*_ARRAYS, dict)):
         raise InputError(f"expected an object or an array of readings, got {show(rows[0])}.", row=0)
-    if rows and features is not None and isinstance(rows[0], dict):
+    if len(rows) and features is not None and isinstance(rows[0], dict):
         raise InputError('Rows that are objects name their own features. Leave "features" out.')
     names = default_features if features is None else features
     return as_batch(rows, table.get("timestamps"), names, limited=True)

@@ -5,9 +5,15 @@ import numpy as np
 _OPENING = b"[{"
 
 
+def count_marks(data: bytes, marks: bytes) -> int:
+    """How many of its bytes are among these. `bytes.count` is several times slower on a long text."""
+    text = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(text == mark)) for mark in marks)
+
+
 def has_more_containers(data: bytes, limit: int) -> bool:
     """Brackets within strings, as in the name `cpu{core=0}`, do not count."""
-    if len(data) <= limit or sum(map(data.count, _OPENING)) <= limit:
+    if len(data) <= limit or count_marks(data, _OPENING) <= limit:
         return False
     text = np.frombuffer(data.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
     is_outside = ~np.logical_xor.accumulate(text == ord('"'))

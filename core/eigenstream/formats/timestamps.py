@@ -29,7 +29,10 @@ def parse_timestamp(value: object) -> float:
 
 def parse_timestamps(values: Sequence[Any] | np.ndarray) -> Floats | None:
     """Unix seconds for each row, with NaN where there is no time, or None if no row has one."""
-    seconds = to_seconds(_as_numbers(values))
+    numbers = _as_numbers(values)
+    if len(numbers) and np.abs(numbers).max() < _UNIT_ENDS[0]:  # which a NaN is not
+        return numbers
+    seconds = to_seconds(numbers)
     return None if np.isnan(seconds).all() else seconds
 
 

@@ -10,6 +10,7 @@ from eigenstream.formats.body import decode_body, decode_many
 from eigenstream_service.access import WRITE, check_prefix, token_of
 from eigenstream_service.bodies import decoded_body, media_type
 from eigenstream_service.intake import accept, accept_many, refusals_counted
+from eigenstream_service.middleware import BusyRoute
 from eigenstream_service.names import Name
 from eigenstream_service.schemas.ingest import (
     BATCH_BODY,
@@ -27,7 +28,7 @@ from eigenstream_store.scores import ScoreTable
 
 WAIT_S = 10
 
-router = APIRouter(tags=["Ingest"], dependencies=[WRITE])
+router = APIRouter(tags=["Ingest"], dependencies=[WRITE], route_class=BusyRoute)
 
 IdempotencyKey = Annotated[
     str | None,
