@@ -49,7 +49,6 @@ def check_prefix(token: Token, stream: str) -> None:
         raise ForbiddenError(f'This token writes only to streams whose names start with "{token.prefix}".')
 
 
-@lru_cache(64)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback
@@ -85,14 +84,17 @@ def _secret(authorization: str) -> str:
     return ""
 
 
+@lru_cache(64)
+def _names_loopback(host_header: str) -> bool:
+    with suppress(ValueError):
+        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
+    return False
+
+
 def _check_local(request: Request) -> None:
     """Without tokens, keep out other sites' pages, which a local browser would otherwise speak for."""
     host = request.headers.get("host", "")
-    try:
-        is_local = is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        is_local = False
-    if not is_local:  # a name that someone has pointed at this machine
+    if not _names_loopback(host):  # a name that someone has pointed at this machine
         raise ForbiddenError(
             "Without tokens, the service answers only to localhost. Create one to use another name."
         )

@@ -27,11 +27,13 @@ class Catalog:
         self._store = store
         self._max_streams = max_streams
 
-    async def append(self, stream: str, entries: list[NewEntry], key: str | None = None) -> Receipt:
+    async def append(
+        self, stream: str, entries: list[NewEntry], key: str | None = None, hurry: bool = False
+    ) -> Receipt:
         """Append to a stream, which is created if need be."""
         while True:
             try:
-                return await self._store.log.append(stream, entries, key=key)
+                return await self._store.log.append(stream, entries, key=key, hurry=hurry)
             except UnknownStreamError:
                 await self.configure(stream, {})
 

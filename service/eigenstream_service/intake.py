@@ -43,9 +43,9 @@ def refusals_counted(service: Service) -> Iterator[Refusal]:
 
 
 async def accept(
-    service: Service, stream: str, batch: Batch, key: str | None, history: bool = False
+    service: Service, stream: str, batch: Batch, key: str | None, history: bool = False, hurry: bool = False
 ) -> Receipt:
-    return await service.catalog.append(stream, list(row_entries(batch, history)), key)
+    return await service.catalog.append(stream, list(row_entries(batch, history)), key, hurry)
 
 
 async def accept_many(

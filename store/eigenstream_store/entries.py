@@ -59,13 +59,16 @@ class Entry:
         rows, _, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
         return range(self.end_row - rows, self.end_row) if flags & _HISTORY else range(0)
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        rows, width, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
+        return _decode_features(self.data[8 * rows * (width + bool(flags & _TIMED)) : -_TRAILER.size])
+
     def batch(self) -> Batch:
         rows, width, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
-        timed = bool(flags & _TIMED)
-        numbers = np.frombuffer(self.data, "<f8", rows * (width + timed))
-        features = _decode_features(self.data[numbers.nbytes : -_TRAILER.size])
-        values = numbers[: rows * width].reshape(rows, width)
-        return Batch(features, values, numbers[rows * width :] if timed else None)
+        values = np.ndarray((rows, width), "<f8", self.data)
+        timestamps = np.ndarray(rows, "<f8", self.data, values.nbytes) if flags & _TIMED else None
+        return Batch(self.features, values, timestamps)
 
 
 def row_entries(batch: Batch, history: bool = False) -> Iterator[NewEntry]:

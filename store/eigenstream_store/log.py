@@ -31,9 +31,18 @@ class Log:
         self._capacity = capacity
 
     async def append(
-        self, stream: str, entries: Iterable[NewEntry], *, key: str | None = None, generation: str = ""
+        self,
+        stream: str,
+        entries: Iterable[NewEntry],
+        *,
+        key: str | None = None,
+        generation: str = "",
+        hurry: bool = False,
     ) -> Receipt:
-        """Store entries durably, all or none. A repeated `key` stores nothing and gets the first receipt."""
+        """Store entries durably, all or none. A repeated `key` stores nothing and gets the first receipt.
+
+        With `hurry` the worker starts at once, and does not let more rows gather.
+        """
         room = await self.room_to_write()
         entries = list(entries)
         identity = (
@@ -42,7 +51,7 @@ class Log:
         # Orders get more room than rows, as they are how an operator frees a stream whose queue is stuck.
         leeway = 1 if entries[0].kind == "rows" else 2
         limits = (leeway * room.stream_queue_bytes, leeway * room.partition_queue_bytes)
-        arguments = (stream, generation, *identity, *limits, *flatten(entries))
+        arguments = (stream, generation, *identity, *limits, keys.HURRY * hurry, *flatten(entries))
         outcome, *receipt = await self._connection.script("append", keys.partition_of(stream), *arguments)
         raise_if_refused(outcome, stream, room)
         return Receipt(receipt[0].decode(), *receipt[1:])
@@ -64,7 +73,7 @@ class Log:
         features: set[str] = set()
         pages = self.pages(stream, str(first_row + 1))
         async for entry in (entry async for page in pages for entry in page if entry.kind == "rows"):
-            span = Span.of(entry).within(first_row, end_row)
+            span = Span.of([entry]).within(first_row, end_row)
             if spans and span.first_row != spans[-1].end_row:  # retention overtook this reader
                 break
             features.update(span.batch.features)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -22,34 +23,42 @@ class Span:
         return self.first_row + len(self.batch)
 
     @classmethod
-    def of(cls, entry: Entry) -> "Span":
-        batch = entry.batch()
-        if batch.timestamps is None:
-            timestamps = np.full(len(batch), entry.arrived_at)
-        else:
-            timestamps = np.where(np.isnan(batch.timestamps), entry.arrived_at, batch.timestamps)
-        return cls(entry.end_row - len(batch), batch, timestamps)
+    def of(cls, entries: Sequence[Entry]) -> "Span":
+        """Takes consecutive entries of rows."""
+        batches = [entry.batch() for entry in entries]
+        batch = _join(batches)
+        timestamps = batch.timestamps
+        if timestamps is None or np.isnan(timestamps).any():
+            arrivals = np.repeat([entry.arrived_at for entry in entries], list(map(len, batches)))
+            timestamps = (
+                arrivals if timestamps is None else np.where(np.isnan(timestamps), arrivals, timestamps)
+            )
+        return cls(entries[-1].end_row - len(batch), batch, timestamps)
 
     @classmethod
     def join(cls, spans: Sequence["Span"]) -> "Span":
-        """Features that a span lacks are missing in its rows."""
-        if len(spans) == 1:
-            return spans[0]
-        features = tuple(
-            dict.fromkeys(name for names in dict.fromkeys(s.batch.features for s in spans) for name in names)
-        )
-        values = np.concatenate([widen(span.batch, features) for span in spans])
-        sent = [
-            s.batch.timestamps if s.batch.timestamps is not None else np.full(len(s.batch), np.nan)
-            for s in spans
-        ]
-        is_timed = any(span.batch.timestamps is not None for span in spans)
-        batch = Batch(features, values, np.concatenate(sent) if is_timed else None)
-        return cls(spans[0].first_row, batch, np.concatenate([span.timestamps for span in spans]))
+        timestamps = np.concatenate([span.timestamps for span in spans])
+        return cls(spans[0].first_row, _join([span.batch for span in spans]), timestamps)
 
     def within(self, first_row: int, end_row: int) -> "Span":
         rows = slice(max(first_row - self.first_row, 0), max(end_row - self.first_row, 0))
         return Span(max(first_row, self.first_row), self.batch[rows], self.timestamps[rows])
+
+
+def _join(batches: Sequence[Batch]) -> Batch:
+    """Features that a batch lacks are missing in its rows."""
+    if len(batches) == 1:
+        return batches[0]
+    features = batches[0].features
+    if any(batch.features != features for batch in batches):
+        features = tuple(dict.fromkeys(chain.from_iterable({batch.features: None for batch in batches})))
+    values = np.concatenate([widen(batch, features) for batch in batches])
+    if all(batch.timestamps is None for batch in batches):
+        return Batch(features, values)
+    sent = [
+        np.full(len(batch), np.nan) if batch.timestamps is None else batch.timestamps for batch in batches
+    ]
+    return Batch(features, values, np.concatenate(sent))
 
 
 def widen(batch: Batch, features: tuple[str, ...]) -> Floats:

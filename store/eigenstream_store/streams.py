@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -18,7 +19,7 @@ from eigenstream_store.errors import UnknownStreamError
 from eigenstream_store.log import flatten
 from eigenstream_store.records import Status, StreamState
 from eigenstream_store.settings import StreamSettings, parse_settings
-from eigenstream_store.signals import LOOK_AGAIN_S, Channel
+from eigenstream_store.signals import LOOK_AGAIN_S, Channel, Watch
 
 STATES_WORST_FIRST: tuple[StreamState, ...] = ("anomalous", "silent", "normal", "warming_up")
 START = "0-0"  # the offset before any entry
@@ -118,13 +119,25 @@ class Streams:
         """Those of the streams that still exist."""
         return [record for record in await asyncio.gather(*map(self.find, streams)) if record is not None]
 
+    def watch(self, stream: str) -> AbstractContextManager[Watch]:
+        return self._commits.watch([stream])
+
     async def wait_until(
-        self, stream: str, is_reached: Callable[[StreamRecord], bool], timeout_s: float
+        self,
+        stream: str,
+        is_reached: Callable[[StreamRecord], bool],
+        timeout_s: float,
+        since_append: Watch | None = None,
     ) -> StreamRecord:
-        """Return the stream as soon as it passes the test, or as it is when the time is up."""
+        """Return the stream as soon as it passes the test, or as it is when the time is up.
+
+        A watch from before an append in a hurry saves the first look, which would come too soon.
+        """
         deadline = time.monotonic() + timeout_s
         partition = keys.partition_of(stream)
-        with self._commits.watch([stream]) as watch:
+        with nullcontext(since_append) if since_append else self.watch(stream) as watch:
+            if since_append:
+                await watch.wait(min(LOOK_AGAIN_S, timeout_s))
             while not is_reached(record := await self.get(stream)) and time.monotonic() < deadline:
                 await self._connection.command(
                     partition, "PUBLISH", keys.WORK_CHANNEL, f"{partition}{keys.HURRY}"

@@ -16,13 +16,11 @@ from eigenstream_store.spans import Span
 
 def steps(entries: Sequence[Entry], *, join: bool = True) -> Iterator[tuple[list[Entry], Span | None]]:
     """Group entries into steps: one order, or a run of batches with the same features joined into one span."""
-    parsed = [(entry, Span.of(entry) if entry.kind == "rows" else None) for entry in entries]
     for _, run in groupby(
-        parsed, lambda each: each[1].batch.features if join and each[1] else each[0].sequence
+        entries, lambda each: each.features if join and each.kind == "rows" else each.sequence
     ):
         members = list(run)
-        spans = [span for _, span in members if span]
-        yield [entry for entry, _ in members], Span.join(spans) if spans else None
+        yield members, Span.of(members) if members[0].kind == "rows" else None
 
 
 def obey(detector: Detector, order: Entry) -> Sequence[Incident]:

@@ -22,7 +22,7 @@ from eigenstream_workers.turn import Turn
 
 logger = logging.getLogger(__name__)
 
-BYTES_PER_TURN, BYTES_PER_STREAM = 1 * MB, 384 * KB
+BYTES_PER_TURN, BYTES_PER_STREAM = 1 * MB, 1 * MB
 SAVES_PER_COMMIT = 8
 AT_ONCE_S = 0.003
 SMALL_TURN_BYTES, SMALL_TURN_STREAMS, LINGER_S = 128 * KB, 32, 0.25
@@ -49,6 +49,7 @@ class Partition:
     def hurry(self) -> None:
         """Someone waits for the next turn."""
         self._hurried.set()
+        self.wake()
 
     def ask_to_save(self, stream: str, *, evict: bool) -> None:
         self._to_save[stream] = evict
@@ -58,7 +59,6 @@ class Partition:
         """What cannot be saved in that time is replayed by the next worker."""
         self._stop_by = self._stop_by or time.monotonic() + within_s
         self.hurry()
-        self.wake()
 
     def note_outage(self) -> None:
         """Senders could not reach the service either, so their silence so far means nothing."""

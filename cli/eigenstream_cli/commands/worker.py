@@ -23,10 +23,11 @@ def command(
     use_one_thread()
     os.nice(5)  # when cores are short, senders come first, and a backlog is scored more cheaply anyway
 
-    import torch  # noqa: F401  Now, and not in the middle of some stream's first block.
-
+    from eigenstream.detection.rehearsal import rehearse
     from eigenstream_store.store import Store
     from eigenstream_workers.learner import Learner
+
+    rehearse()  # now, and not in the middle of some stream's turn
 
     async def main(store: Store) -> None:
         memory_bytes = (model_memory or default_model_memory()) * 2**20

@@ -6,7 +6,9 @@ _OPENING = b"[{"
 
 
 def count_marks(data: bytes, marks: bytes) -> int:
-    """How many of its bytes are among these. `bytes.count` is several times slower on a long text."""
+    """How many of its bytes are among these."""
+    if len(data) < 2**13:  # beyond that, NumPy is several times as fast
+        return sum(map(data.count, marks))
     text = np.frombuffer(data, np.uint8)
     return sum(int(np.count_nonzero(text == mark)) for mark in marks)
 

@@ -25,6 +25,7 @@ from eigenstream_service.service import Service, service_of
 from eigenstream_service.tables import as_json
 from eigenstream_store.log import Receipt
 from eigenstream_store.scores import ScoreTable
+from eigenstream_store.signals import Watch
 
 WAIT_S = 10
 
@@ -66,9 +67,10 @@ async def push_rows(
                 refusal.rows = rows = len(batch)
                 if wait:
                     held.enter_context(service.waits.take())
-                receipt = await accept(service, stream, batch, idempotency_key, history)
+                    watch = held.enter_context(service.store.streams.watch(stream))
+                receipt = await accept(service, stream, batch, idempotency_key, history, hurry=wait)
                 del batch  # not to be held during the wait
-        if wait and (table := await _wait_for_scores(service, stream, receipt, rows)):
+        if wait and (table := await _wait_for_scores(service, stream, receipt, rows, watch)):
             return as_json(AcceptedAndScored.of(table, accepted=rows, first_row=receipt.first_row))
     return as_json(Accepted(accepted=rows, first_row=receipt.first_row), 202)
 
@@ -101,13 +103,16 @@ async def push_many(request: Request, idempotency_key: IdempotencyKey = None) ->
     return as_json(reply, 207 if any(result.problem for result in results) else 202)
 
 
-async def _wait_for_scores(service: Service, stream: str, receipt: Receipt, rows: int) -> ScoreTable | None:
+async def _wait_for_scores(
+    service: Service, stream: str, receipt: Receipt, rows: int, watch: Watch
+) -> ScoreTable | None:
     end_row = receipt.first_row + rows
     with suppress(EigenstreamError):  # the rows are stored, so whatever happens now the answer is a 2xx
         record = await service.store.streams.wait_until(
             stream,
             lambda it: it.generation != receipt.generation or it.count("rows_scored") >= end_row,
             WAIT_S,
+            watch,
         )
         table = await service.store.scores.read(stream, receipt.first_row, end_row)
         if record.generation == receipt.generation and len(table) == rows:

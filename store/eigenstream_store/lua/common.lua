@@ -23,17 +23,18 @@ end
 -- Changes with each restart and promotion, either of which may have taken back what a reader saw.
 local function server_history() return string.match(call('INFO', 'replication'), 'master_replid:(%w+)') or '' end
 
--- Give a stream a turn, and wake the partition's worker unless it has work already.
-local function mark_ready(name)
-  if call('ZADD', shared('ready'), 'NX', now(), name) == 1 then
-    call('ZADD', shared('waiting'), 'NX', now(), name)
-    if call('ZCARD', shared('ready')) == 1 then call('PUBLISH', 'es:work', partition) end
+-- Give a stream a turn, and wake the partition's worker unless it has work already and nobody is in a hurry.
+local function mark_ready(name, hurry)
+  local is_new = call('ZADD', shared('ready'), 'NX', now(), name) == 1
+  if is_new then call('ZADD', shared('waiting'), 'NX', now(), name) end
+  if hurry ~= '' or (is_new and call('ZCARD', shared('ready')) == 1) then
+    call('PUBLISH', 'es:work', partition .. hurry)
   end
 end
 
 -- Append the entries in ARGV[first..], three arguments each: kind, data, rows.
 -- Returns the number of their first row, and the sequence of the last entry.
-local function append_entries(name, first)
+local function append_entries(name, first, hurry)
   local meta = own('meta', name)
   local counts = call('HMGET', meta, 'rows_accepted', 'entries', 'queued_bytes')
   local first_row, sequence = tonumber(counts[1]), tonumber(counts[2])
@@ -49,7 +50,7 @@ local function append_entries(name, first)
   call('HSET', meta, 'rows_accepted', row, 'entries', sequence, 'queued_bytes', counts[3] + bytes)
   call('HINCRBY', shared('totals'), 'queued_bytes', bytes)
   call('HINCRBY', shared('totals'), 'rows_accepted', row - first_row)
-  mark_ready(name)
+  mark_ready(name, hurry or '')
   return first_row, sequence
 end
 
