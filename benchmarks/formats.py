@@ -33,21 +33,31 @@ def make_frame(rows):
     return frame.set_index(pd.Index(1798884000.0 + np.arange(rows), name="timestamp"))
 
 
-def bodies(frame):
+def as_table(frame):
     table = {"features": list(frame), "rows": frame.to_numpy().tolist(), "timestamps": list(frame.index)}
-    objects = frame.reset_index().to_dict("records")
+    return json.dumps(table).encode(), "application/json"
+
+
+def as_npy(frame):
     np.save(npy := io.BytesIO(), frame.to_records())
-    return {
-        "JSON table": (json.dumps(table).encode(), "application/json"),
-        "JSON objects": (json.dumps(objects).encode(), "application/json"),
-        "NDJSON": ("\n".join(map(json.dumps, objects)).encode(), "application/x-ndjson"),
-        "CSV": (frame.to_csv().encode(), "text/csv"),
-        ".npy": (npy.getvalue(), "application/x-npy"),
-    }
+    return npy.getvalue(), "application/x-npy"
+
+
+def objects(frame):
+    return frame.reset_index().to_dict("records")
+
+
+BODIES = {
+    "JSON table": as_table,
+    "JSON objects": lambda frame: (json.dumps(objects(frame)).encode(), "application/json"),
+    "NDJSON": lambda frame: ("\n".join(map(json.dumps, objects(frame))).encode(), "application/x-ndjson"),
+    "CSV": lambda frame: (frame.to_csv().encode(), "text/csv"),
+    ".npy": as_npy,
+}
 
 
 def measure_bodies():
-    one, many = bodies(make_frame(1)), bodies(make_frame(1000))
+    one, many = ({name: body(make_frame(rows)) for name, body in BODIES.items()} for rows in (1, 1000))
     print("| Body | 1 row, microseconds | 1,000 rows, rows a second |\n|---|---|---|")
     for name in one:
         small = best_seconds(partial(decode_body, *one[name]), calls=200)

@@ -6,7 +6,7 @@ import time
 import click
 import uvloop
 
-from benchmarks.speed import library, many_streams, startup, throughput
+from benchmarks.speed import commands, interfaces, library, many_streams, startup, throughput
 
 PARTS = {
     "bulk": lambda size, warm_rows: throughput.side_by_side("bulk", size, warm_rows),
@@ -16,6 +16,8 @@ PARTS = {
     "detector": library.detector_pace,
     "sizes": library.state_sizes,
     "startup": lambda size, _: startup.startup(size),
+    "interfaces": interfaces.interfaces,
+    "commands": commands.commands,
     "streams": many_streams.many_streams,
 }
 

@@ -111,13 +111,19 @@ def _start(server: Server, commands: list[list], **variables: str) -> None:
         server.seconds_to_ready = time.perf_counter() - started
 
 
+def own_environment() -> dict[str, str]:
+    """Defaults are what is measured, and EIGENSTREAM_REDIS_URL would send the load to someone's real Redis."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("EIGENSTREAM_")}
+
+
 def _launch(server: Server, command: list, **variables: str) -> None:
-    # Defaults are what is measured, and EIGENSTREAM_REDIS_URL would send the load to someone's real Redis.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("EIGENSTREAM_")}
     with (server.folder / "log").open("ab") as log:
         server.roots.append(
             psutil.Popen(
-                list(map(str, command)), env=inherited | variables, stdout=log, stderr=subprocess.STDOUT
+                list(map(str, command)),
+                env=own_environment() | variables,
+                stdout=log,
+                stderr=subprocess.STDOUT,
             )
         )
 
