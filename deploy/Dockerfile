@@ -11,7 +11,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home eigenstream && install -d -o eigenstream -m 700 /data
 COPY --from=build /opt/eigenstream /opt/eigenstream
 # Off loopback the service does not start without a token.
-ENV PATH=/opt/eigenstream/bin:$PATH EIGENSTREAM_HOST=0.0.0.0 EIGENSTREAM_DATA=/data
+ENV PATH=/opt/eigenstream/bin:$PATH EIGENSTREAM_HOST=0.0.0.0 EIGENSTREAM_DATA=/data NUMBA_CACHE_DIR=/tmp/numba
 USER 10001
 VOLUME /data
 EXPOSE 8000

@@ -1,12 +1,11 @@
 """`send` and `backtest` on files of three sizes, from the command's start to its end."""
 
-import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from benchmarks.speed.interfaces import FEATURES, readings
 from benchmarks.speed.servers import EIGENSTREAM, eigenstream_up, own_environment
@@ -17,19 +16,17 @@ SIZES = (1000, 100_000, 1_000_000)
 
 def run(*arguments: object) -> str:
     """Its seconds and its peak memory."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [*EIGENSTREAM, *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        env=own_environment(),
-    )
-    with process.stderr:
-        said = process.stderr.read()
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        raise RuntimeError(said.decode())
-    return f"{time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1000:,.0f} MB"
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as said:
+        command = [*EIGENSTREAM, *map(str, arguments)]
+        process = psutil.Popen(command, stdout=said, stderr=said, env=own_environment())
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            said.seek(0)
+            raise RuntimeError(said.read().decode())
+    return f"{time.perf_counter() - started:.1f} s, {peak / 1e6:,.0f} MB"
 
 
 def commands(size: float, warm_rows: int) -> None:

@@ -184,3 +184,11 @@ def test_a_warm_started_machine_gets_time_to_settle_on_its_first_rows():
     outcome = run(detector, batch)
     assert np.isnan(outcome.score).tolist() == [True] * 5 + [False] * 195
     assert not outcome.incidents
+
+
+def test_with_a_short_half_life_the_scale_keeps_up_however_old_the_stream():
+    rows = np.random.default_rng(0).normal(size=(31_000, 2))
+    rows[30_000:] *= 5
+    detector = Detector(half_life_rows=100, robust=False, use_autoencoder=False)
+    detector.process(rows)
+    assert detector.snapshot().scale == pytest.approx([5, 5], rel=0.2)

@@ -168,6 +168,59 @@ def test_a_saved_state_of_a_million_parts_is_not_parsed():
         decode_state("snapshot", encode_state("snapshot", {"parts": [{}] * 1_000_000}))
 
 
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**70), 2**70)
+ODD_CELLS = st.sampled_from([None, True, "1", [], [1], [1, 2], {}])
+
+
+@st.composite
+def tables(draw):
+    names = draw(st.lists(NAMES_WITH_MARKS | st.just("timestamp"), min_size=1, max_size=3))
+    cells = draw(st.sampled_from([NUMBERS, NUMBERS, NUMBERS | ODD_CELLS]))
+    row = st.lists(cells, min_size=len(names), max_size=len(names) + draw(st.sampled_from([0, 0, 1])))
+    rows = draw(st.lists(row, max_size=3))
+    times = st.lists(st.integers(0, 2**63) | cells, min_size=len(rows), max_size=len(rows))
+    return draw(
+        st.fixed_dictionaries(
+            {"rows": st.just(rows)}, optional={"features": st.just(names), "timestamps": times}
+        )
+    )
+
+
+def outcome(data):
+    try:
+        batch = decode_body(data, JSON)
+    except InputError as error:
+        return str(error)
+    return (
+        batch.features,
+        batch.values.tobytes(),
+        None if batch.timestamps is None else batch.timestamps.tobytes(),
+    )
+
+
+@settings(max_examples=600, derandomize=True, deadline=None)
+@given(tables(), st.booleans())
+def test_numbers_taken_as_arrays_give_what_lists_give(table, is_ascii):
+    data = json.dumps(table, ensure_ascii=is_ascii).encode()
+    assert outcome(data) == outcome(b" " + data)  # only a body that starts with its brace is taken so
+
+
+@pytest.mark.parametrize(
+    ("data", "wanted"),
+    [
+        (b'{"rows": [[1]], "rows": [[2]]}', [[2]]),
+        (b'{"features": ["t[C]"], "rows": [[1.5], [2]]}', [[1.5], [2]]),
+        (b'{"features": ["\\u005b"], "rows": [[[1]]]}', "expected a number"),
+        (b'{"rows": [[1, [2, 3]], [[], 4]]}', "expected a number"),
+    ],
+)
+def test_brackets_and_repeated_keys_in_a_table(data, wanted):
+    if isinstance(wanted, str):
+        assert wanted in outcome(data)
+    else:
+        assert decode_body(data, JSON).values.tolist() == wanted
+
+
 def test_gunzip_is_bounded():
     assert gunzip(gzip.compress(b"ab") + gzip.compress(b"c")) == b"abc"
     with pytest.raises(LimitError):

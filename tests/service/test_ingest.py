@@ -66,6 +66,23 @@ def test_a_repeated_key_stores_nothing(api, stream):
     assert api.scored(stream)["rows_accepted"] == 3
 
 
+def test_a_repeat_that_waits_gets_the_first_requests_scores(api, stream):
+    options = {"params": {"wait": True}, "headers": {"Idempotency-Key": "a"}}
+    first, again = (api.push(stream, healthy(200), **options) for _ in range(2))
+    assert (again.status_code, again.json()) == (200, first.json())
+
+
+def test_every_bad_parameter_is_named_and_nothing_is_stored(api, stream):
+    reply = api.push(
+        stream, [[1.0]], params={"wait": "soon", "history": ""}, headers={"Idempotency-Key": "k" * 257}
+    )
+    assert reply.status_code == 422
+    assert all(
+        place in reply.json()["detail"] for place in ("query.wait", "query.history", "header.idempotency-key")
+    )
+    assert api.get(f"/v1/streams/{stream}").status_code == 404
+
+
 def test_keys_do_not_outlive_their_stream(api, stream):
     api.push(stream, [[1.0]], headers={"Idempotency-Key": "a"})
     api.delete(path_of(stream)).raise_for_status()

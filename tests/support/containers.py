@@ -24,7 +24,7 @@ class Containers(Processes):
     def __init__(self, folder, places):
         super().__init__(folder)
         self.port = free_port()
-        self._places = {"0.0.0.0": "127.0.0.1", ":8000": f":{self.port}", **places}
+        self._places = {"0.0.0.0": "127.0.0.1", ":8000": f":{self.port}", "/tmp/numba": "", **places}
         programs = folder / "bin"
         programs.mkdir()
         (programs / "valkey-server").symlink_to(find_server())

@@ -92,7 +92,7 @@ class Detector:
         `arrivals` stand in for timestamps in judging maintenance windows, and for nothing else.
         """
         batch = as_batch(rows, timestamps)
-        stamps = np.full(len(batch), np.nan) if batch.timestamps is None else batch.timestamps
+        stamps = np.full(len(batch), np.nan) if batch.timestamps is None else batch.timestamps.astype(float)
         figures = np.full((3, len(batch)), np.nan)
         reasons, resumed = np.zeros(len(batch), np.uint8), np.zeros(len(batch), bool)
         if len(batch) and (self.settings.active_when or self.settings.maintenance):

@@ -7,37 +7,48 @@ written, and so gives the same bits however rows are batched.
 
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
+COMPILED: dict[Callable[..., Any], Any] = {}
+"""Each kernel, with its compiled form once it has been called."""
+
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
-    """Compile it when it is first called, unless that was done before on this machine."""
+    """Compile it when it is first called, unless Numba has kept it from an earlier run."""
+    COMPILED[function] = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled(function)(*arguments)
+        return (COMPILED[function] or _compile(function, arguments))(*arguments)
 
     return call  # type: ignore[return-value]
 
 
-@cache
-def compiled(function: Callable[..., Any]) -> Any:
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     import numba  # which takes longer than opening a snapshot does
 
     # Numba builds in constants from other files, and would not notice when they change.
-    function.__qualname__ += f"-{_checksum():08x}"
-    dispatcher: Any = numba.njit(function, **_OPTIONS)
-    with suppress(RuntimeError):  # there is no folder to write to
-        dispatcher.enable_caching()
-    return dispatcher
+    function.__qualname__ = f"{function.__name__}-{_checksum():08x}"
+    try:
+        compiled: Any = numba.njit(function, cache=True, **_OPTIONS)
+        compiled.compile(tuple(map(numba.typeof, arguments)))
+    except (
+        RuntimeError,
+        OSError,
+        EOFError,
+        UnpicklingError,
+    ):  # no folder to write to, a full disk, a cut file
+        compiled = numba.njit(function, **_OPTIONS)
+    COMPILED[function] = compiled
+    return compiled
 
 
 @cache

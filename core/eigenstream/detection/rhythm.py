@@ -86,9 +86,7 @@ class Rhythm(Part):
         Undated rows are passed over.
         """
         slots, width = np.floor(stamps / _SLOT_SECONDS), rows.shape[1]
-        if not len(self.level) and len(np.unique(np.append(slots[slots == slots], self.open_slot))) > 1 + (
-            self.open_slot == -1
-        ):
+        if not len(self.level) and len({self.open_slot, *slots[~np.isnan(slots)].tolist()} - {-1}) > 1:
             self.level = np.zeros((SLOTS + 1, width), np.float32)
             self.peaks = np.zeros((3, SLOTS + 1, 2, width), np.uint8)
         self.peaks = self.peaks.repeat(3 if len(self.peaks) == 1 else 1, axis=0)

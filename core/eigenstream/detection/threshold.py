@@ -46,8 +46,9 @@ class Threshold(Part):
         return scores
 
     def learn(self, measures: Singles, decay: float) -> None:
-        self.counts, self._limits = decay * self.counts, None
-        _count(measures, self.counts)
+        added = np.zeros_like(self.counts)
+        _count(measures, added)
+        self.counts, self._limits = decay * self.counts + added, None
 
 
 @kernel

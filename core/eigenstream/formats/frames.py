@@ -30,6 +30,7 @@ def as_batch(
     limits on a posted batch apply.
     """
     if isinstance(rows, Batch):
+        _check_batch(rows)
         if timestamps is None:
             return rows
         names, values, own_times = rows.features, rows.values, None
@@ -42,6 +43,17 @@ def as_batch(
 def default_features(count: int) -> list[str]:
     """Names for columns that have none, as scikit-learn gives them."""
     return [f"x{position}" for position in range(count)]
+
+
+def _check_batch(batch: Batch) -> None:
+    if batch.values.shape[1:] != (len(batch.features),):
+        raise InputError(
+            f"This Batch has {len(batch.features)} features, and values of shape {batch.values.shape}."
+        )
+    if batch.timestamps is not None and batch.timestamps.shape != (len(batch),):
+        raise InputError(
+            f"This Batch has {len(batch)} rows, and timestamps of shape {batch.timestamps.shape}."
+        )
 
 
 def _read(rows: Any, features: Sequence[str] | None, limited: bool) -> _Table:

@@ -1,8 +1,7 @@
 """CSV, TSV and their relatives, as chunks of text."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 from eigenstream.errors import LimitError
@@ -10,7 +9,7 @@ from eigenstream.formats.files.layout import Layout, find_layout
 from eigenstream.formats.files.numbers import MISSING
 from eigenstream.formats.files.options import FileOptions
 from eigenstream.formats.files.source import Chunk, Source, TableError, chunk_rows, fold, tidy_name
-from eigenstream.formats.files.splitting import Record, is_comment, split
+from eigenstream.formats.files.splitting import Piece, Record, is_comment, split
 from eigenstream.formats.frames import default_features
 from eigenstream.formats.messages import show
 from eigenstream.limits import MAX_FEATURES
@@ -75,21 +74,25 @@ class _Table:
         width = len(self._names)
         summaries: list[Record] = []
         with self._open_text() as text:
-            for lines, rows in split(text, self._layout.separator, chunk_rows(width)):
-                if summaries or not self._are_plain(lines, rows):
-                    records = list(self._tidy(map(Record, lines, rows), summaries))
-                    lines, rows = [line for line, _ in records], [cells for _, cells in records]
-                if rows:
-                    cells = list(chain.from_iterable(rows))
+            for piece in split(text, self._layout.separator, chunk_rows(width)):
+                lines, _, cells = piece
+                if summaries or not self._are_plain(piece):
+                    lines, cells = [], []
+                    for record in self._tidy(piece.records(), summaries):
+                        lines.append(record.line)
+                        cells += record.cells
+                if lines:
                     yield Chunk({name: cells[at::width] for at, name in enumerate(self._names)}, lines)
         self.source.notes.extend(f"Skipped the totals on line {line}." for line, _ in summaries)
 
-    def _are_plain(self, lines: Sequence[int], rows: list[list[str]]) -> bool:
+    def _are_plain(self, piece: Piece) -> bool:
         """Whether there is nothing to tidy. The first cell gives away any line that is not a row."""
-        layout = self._layout
-        if lines[0] <= max([layout.lines_before, *layout.units]) or set(map(len, rows)) != {len(self._names)}:
+        layout, width = self._layout, len(self._names)
+        if piece.lines[0] <= max([layout.lines_before, *layout.units]) or set(piece.widths) != {width}:
             return False
-        odd = {first for first in {cells[0] for cells in rows} if not first[:1].isdigit()}
+        odd = {
+            first for first in piece.cells[::width] if not "0" <= first < ":"
+        }  # those that start with no digit
         header = fold(self._names[0])
         words = (fold(first).strip("\ufeff:") for first in odd)
         is_numbered = self._names[0][0].isdigit()

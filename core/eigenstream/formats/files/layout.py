@@ -56,7 +56,7 @@ def find_layout(head: list[str], options: FileOptions) -> Layout:
 def _sample(head: list[str], separator: str) -> list[Record]:
     records = []
     with suppress(TableError):  # the head may end within quotes
-        for [line], [cells] in split(head, separator, 1):
+        for [line], _, cells in split(head, separator, 1):
             if "".join(cells).strip():
                 records.append(Record(line, cells))
     return records

@@ -78,7 +78,8 @@ class NumberReader:
     def _read_plain(self, cells: Sequence[str]) -> Floats:
         """Converts a whole column in one call, if it holds only plain numbers and empty cells."""
         if self.decimal == ",":
-            cells = [cell.replace(".", "'").replace(",", ".") for cell in cells]
+            pointed = "\0".join(cells).replace(".", "'").replace(",", ".").split("\0")
+            cells = pointed if len(pointed) == len(cells) else cells  # else one holds a NUL, and is no number
         numbers = msgspec.convert(
             cells if all(cells) else [cell or "nan" for cell in cells], _FLOATS, strict=False
         )

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from eigenstream.formats.files.source import TableError
@@ -16,25 +16,43 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-def split(lines: Iterable[str], separator: str, size: int) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
-    """Up to `size` rows at a time, with the line on which each ends."""
+class Piece(NamedTuple):
+    """Rows, with their cells end to end. A list for each would keep the garbage collector busy."""
+
+    lines: Sequence[int]  # on which each row ends
+    widths: list[int]
+    cells: list[str]
+
+    def records(self) -> Iterator[Record]:
+        return map(Record, self.lines, _rows(self.widths, self.cells))
+
+
+def split(lines: Iterable[str], separator: str, size: int) -> Iterator[Piece]:
+    """Up to `size` rows at a time."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         done = reader.line_num
-        rows: list[list[str]] = []
+        widths: list[int] = []
+        cells: list[str] = []
         try:
-            rows.extend(islice(reader, size))
+            for row in islice(reader, size):
+                widths.append(len(row))
+                cells += row
         except csv.Error as error:
-            line = done + sum(map(_count_lines, rows)) + 1
+            line = done + sum(map(_count_lines, _rows(widths, cells))) + 1
             raise TableError(f"this is not valid CSV ({error})", "Check its quotes.", line) from error
-        if not rows:
+        if not widths:
             return
-        if reader.line_num - done == len(rows):
-            yield range(done + 1, reader.line_num + 1), rows
-        else:
-            yield list(accumulate(map(_count_lines, rows), initial=done))[1:], rows
+        ends: Sequence[int] = range(done + 1, reader.line_num + 1)
+        if len(ends) != len(widths):
+            ends = list(accumulate(map(_count_lines, _rows(widths, cells)), initial=done))[1:]
+        yield Piece(ends, widths, cells)
+
+
+def _rows(widths: list[int], cells: list[str]) -> Iterator[list[str]]:
+    return (cells[start:end] for start, end in pairwise(accumulate(widths, initial=0)))
 
 
 def is_comment(cells: Sequence[str]) -> bool:
