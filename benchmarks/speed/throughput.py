@@ -99,25 +99,43 @@ async def side_by_side(name: str, size: float, warm_rows: int) -> None:
 
 
 async def latency(size: float, warm_rows: int) -> None:
-    """POST to score with `wait=true`, at half of the top fleet load, while Redis rewrites its log."""
-    workload = WORKLOADS["fleet"]
+    """POST to score with `wait=true`, at shares of the top fleet load, while Redis rewrites its log."""
+    workload, table = WORKLOADS["fleet"], []
     batches = max(round(workload.batches * size / 2), 1)
-    traffic = Traffic(workload, 3 * batches, warm_rows)
+    traffic = Traffic(workload, 5 * batches, warm_rows)
     with eigenstream_up() as server:
         await traffic.warm_up(server)
         top, _ = await traffic.measure(server, batches)
-        requests = traffic.next_round(traffic.rows, 2 * batches, "?wait=true")
-        per_second = top / 2 / workload.batch_rows
         store = redis.Redis(unix_socket_path=str(server.redis_socket))
-        rewrites = store.info("persistence")["aof_rewrites"]
-        rewriting = asyncio.create_task(rewrite_after(len(requests) / per_second / 3, store))
-        latencies = await load.send_paced(server.port, requests, per_second, connections=64)
-        await rewriting
-        rewrites = store.info("persistence")["aof_rewrites"] - rewrites
+        for share in (1 / 2, 1 / 4, 1 / 8):
+            requests = traffic.next_round(traffic.rows, max(round(4 * share * batches), 1), "?wait=true")
+            per_second = top * share / workload.batch_rows
+            rewrites = store.info("persistence")["aof_rewrites"]
+            rewriting = asyncio.create_task(rewrite_after(len(requests) / per_second / 3, store))
+            latencies = await load.send_paced(server.port, requests, per_second, connections=64)
+            await rewriting
+            rewrites = store.info("persistence")["aof_rewrites"] - rewrites
+            table.append(
+                [
+                    f"{share:.1%}",
+                    f"{per_second:,.0f}",
+                    len(latencies),
+                    rewrites,
+                    *load.percentiles_ms(latencies),
+                ]
+            )
     print_table(
-        "POST to score with wait=true, at half of the top fleet load",
-        ["Rows/s offered", "Requests", "AOF rewrites", "Median, ms", "p99, ms", "Longest, ms"],
-        [[f"{top / 2:,.0f}", len(latencies), rewrites, *load.percentiles_ms(latencies)]],
+        "POST to score with wait=true",
+        [
+            "Of the top load",
+            "Requests a second",
+            "Requests",
+            "AOF rewrites",
+            "Median, ms",
+            "p99, ms",
+            "Longest, ms",
+        ],
+        table,
     )
 
 
