@@ -1,5 +1,6 @@
 """Opened snapshots, kept for the next query. One of a given generation and version never changes."""
 
+import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Annotated
@@ -46,7 +47,8 @@ class Shelf:
         key = (record.generation, version or record.status.version)
         if key not in self._opened:
             summary, file = await self._store.snapshots.read(record.name, key[1])
-            self._keep(key, Opened(summary, load(file)))
+            # In a thread, as the process's first call loads or compiles the kernels.
+            self._keep(key, Opened(summary, await asyncio.to_thread(load, file)))
         self._opened.move_to_end(key)
         return self._opened[key]
 

@@ -103,8 +103,26 @@ def test_a_checkpoint_with_an_array_too_short_is_refused(path):
         Detector.from_checkpoint(encode_state("checkpoint", state))
 
 
-def test_every_day_of_a_long_block_counts_in_the_rhythm():
+@pytest.mark.parametrize("part", ["spectrum", "covariance"])
+def test_a_checkpoint_with_components_of_another_width_is_refused(part):
+    def state_of(width):
+        detector = Detector()
+        detector.process(np.random.default_rng(0).normal(size=(200, width)))
+        return decode_state("checkpoint", detector.checkpoint())
+
+    state = state_of(3)
+    state["pipeline"]["normal"]["components"][part] = state_of(2)["pipeline"]["normal"]["components"][part]
+    with pytest.raises(StateError, match="damaged"):
+        Detector.from_checkpoint(encode_state("checkpoint", state))
+
+
+@pytest.mark.parametrize("start", [0, -86_400 - 900])
+def test_every_day_of_a_long_block_counts_in_the_rhythm(start):
     rhythm, hours = Rhythm(1), np.arange(3 * 24 + 1)
     rows = (hours // 24 + hours % 24 / 100).astype(np.float32)[:, None]
-    rhythm.learn(3600.0 * hours, rows, np.ones(rows.shape, bool), np.zeros((len(rows), 2, 1), np.uint8))
-    assert rhythm.level[:SLOTS:4, 0] == pytest.approx(1 + np.arange(24) / 100)
+    rhythm.learn(
+        start + 3600.0 * hours, rows, np.ones(rows.shape, bool), np.zeros((len(rows), 2, 1), np.uint8)
+    )
+    assert rhythm.level[(start // 900 + 4 * np.arange(24)) % SLOTS, 0] == pytest.approx(
+        1 + np.arange(24) / 100
+    )

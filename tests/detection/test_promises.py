@@ -189,3 +189,17 @@ def test_finds_the_fault_of_a_real_pump():
         each for each in outcome.incidents if series["y"][each.first_row : each.last_row + 1].any()
     ]
     assert any("Flow" in cause.feature for cause in incident.causes[:3])
+
+
+@pytest.mark.parametrize("before", [0.0, 1e-300, 1e-60, 1.0, 1e100])
+@pytest.mark.parametrize("after", [1e-300, 1.0, -1e100])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_an_accepted_leap_of_any_size_leaves_a_model_that_opens(before, after, noise):
+    batch = sensors(1600, 3)
+    batch.values[:800, 1] *= before
+    batch.values[800:, 1] = after * (1 + noise * batch.values[800:, 0])
+    detector = Detector(accept_after=6000, use_autoencoder=False)
+    for start in range(0, len(batch), 100):
+        scores = detector.process(batch[start : start + 100]).scores.score
+        assert load(detector.snapshot().to_bytes()).features == batch.features
+    assert (scores < 1).all()

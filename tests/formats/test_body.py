@@ -12,6 +12,7 @@ from eigenstream.batch import Batch
 from eigenstream.errors import InputError, LimitError, StateError
 from eigenstream.formats.body import decode_body, decode_many, gunzip
 from eigenstream.formats.containers import has_more_containers
+from eigenstream.formats.matrix import parse_table
 from eigenstream.formats.state import decode_state, encode_state
 from eigenstream.limits import MAX_BODY_BYTES, MAX_FEATURES, MAX_ROWS
 
@@ -219,6 +220,10 @@ def test_brackets_and_repeated_keys_in_a_table(data, wanted):
         assert wanted in outcome(data)
     else:
         assert decode_body(data, JSON).values.tolist() == wanted
+
+
+def test_an_object_of_many_keys_is_not_searched_for_a_table():
+    assert parse_table(b'{"rows": [[1]], "a": [], "b": [], "c": []}') is None
 
 
 def test_gunzip_is_bounded():

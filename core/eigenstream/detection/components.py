@@ -7,7 +7,7 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.settings import Settings
 from eigenstream.formats.state import State
-from eigenstream.models.arrays import Indices, take_features
+from eigenstream.models.arrays import Indices, shaped, take_features
 from eigenstream.models.covariance import Covariance
 from eigenstream.models.moments import Moments
 from eigenstream.models.solvers import Spectrum, orient
@@ -70,7 +70,9 @@ class Components:
     @classmethod
     def from_state(cls, state: State, width: int) -> Self:
         if "covariance" in state:
-            return cls(Covariance.from_state(state["covariance"]), Spectrum(*state["spectrum"]))
+            covariance = Covariance.from_state(state["covariance"])
+            shaped(covariance.mean, width)
+            return cls(covariance, Spectrum.from_state(state["spectrum"], width))
         covariance = Covariance(Moments.from_state(state["moments"], width), np.empty((0, width)))
         return cls(covariance, Spectrum.from_state(state["spectrum"], width))
 

@@ -17,6 +17,7 @@ _SETTLING_ROWS = 64  # in which a trend forgets a break
 _HELD_ROWS = 8
 _MOST_ROWS = 2**30  # that are counted
 _AWAY = np.float32(3)  # standard deviations
+_TINY = np.float32(1e-12)  # keeps an average of zeros clear of subnormal numbers, which are very slow
 _ONE = np.float32(1)
 
 
@@ -118,7 +119,7 @@ def _add_views(
         for feature in range(width):
             unseasonal, recent = last[feature] - rhythm[row, feature], trend[feature]
             residuals[row, View.CHANGE.value, feature] = unseasonal - recent
-            trend[feature] = recent + TREND_RATE * (unseasonal - recent)
+            trend[feature] = recent + TREND_RATE * (unseasonal + _TINY - recent)
             is_back[row, feature] = abs(recent) > max(_AWAY, abs(unseasonal + unseasonal))
 
 
@@ -188,5 +189,5 @@ def _smooth_errors(
                 counted[kind, feature] = share * error if is_read else held
             for feature in range(width):
                 held, recent = counted[kind, feature], average[kind, feature]
-                recent += rate * ((typical if absence[feature] > _HELD_ROWS else held) - recent)
+                recent += rate * ((typical if absence[feature] > _HELD_ROWS else held) + _TINY - recent)
                 smoothed[row, kind, feature] = average[kind, feature] = recent

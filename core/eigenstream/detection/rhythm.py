@@ -86,6 +86,7 @@ class Rhythm(Part):
         Undated rows are passed over.
         """
         slots, width = np.floor(stamps / _SLOT_SECONDS), rows.shape[1]
+        slots[slots == -1] -= SLOTS  # the same time of day, as -1 stands for none
         if not len(self.level) and len({self.open_slot, *slots[~np.isnan(slots)].tolist()} - {-1}) > 1:
             self.level = np.zeros((SLOTS + 1, width), np.float32)
             self.peaks = np.zeros((3, SLOTS + 1, 2, width), np.uint8)

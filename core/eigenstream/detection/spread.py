@@ -28,6 +28,7 @@ STANDARDISED = slice(View.PCA, View.STEP)
 """The spreads of these are kept in standard deviations, and the others' in the features' own units."""
 
 MOST = 1e4  # of any figure in standard deviations, so that no sum of squares overflows
+_LARGEST = 1e110  # of a least spread, which may be far beyond a scale that is out of date
 DRIFT_ROWS = 1500
 DOUBT_READINGS = 8.0  # with so few independent readings, a spread is taken to be twice as wide
 MOST_DOUBT = 2.0
@@ -77,15 +78,14 @@ def _gains(
     for view in range(VIEWS):
         for feature in range(len(scale)):
             unit = 1.0 if View.PCA.value <= view < ROW_VIEWS else scale[feature]
-            per_unit = (unit / scale[feature]) ** 2
-            square = variance[view, feature] + least[feature] ** 2 * per_unit
-            independent = weight[view, feature]
+            per_unit = unit / scale[feature]
+            floor = min(least[feature] * per_unit, _LARGEST) ** 2
+            square, independent = variance[view, feature] + floor, weight[view, feature]
             if view < ROW_VIEWS:
                 # A feature that wanders in small steps has shown little of its range, however many rows it has sent.
-                noise = (variance[View.STEP.value, feature] + least[feature] ** 2) / 2 * per_unit
-                independent *= min(
-                    noise * (stiffness[feature] if view == View.PCA.value else 1.0) / square, 1.0
-                )
+                noise = (variance[View.STEP.value, feature] * per_unit**2 + floor) / 2
+                noise *= stiffness[feature] if view == View.PCA.value else 1.0
+                independent *= min(noise / square, 1.0)
             doubt = min(1 + DOUBT_READINGS / max(independent, 1.0), MOST_DOUBT)
             gain[view, feature] = 1 / (doubt * math.sqrt(square))
             cell = view * len(scale) + feature

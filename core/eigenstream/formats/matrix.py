@@ -10,12 +10,14 @@ from eigenstream.formats.containers import count_marks
 
 
 def parse_table(data: bytes) -> dict[str, Any] | None:
-    """An object of arrays, such as a table, or None for anything else.
+    """An object of up to three arrays, such as a table, or None for anything else.
 
     Its rows and timestamps are NumPy arrays if they hold only numbers, and all else is lists.
     """
     try:
         table: Any = simdjson.Parser().parse(data)
+        if len(table) > 3:  # it is no table, and each look-up would go through all its keys
+            return None
         arrays = {key: table[key] for key in table.keys()}  # noqa: SIM118  Its own `items` makes lists.
         if len(arrays) < len(table) or {*map(type, arrays.values())} != {simdjson.Array}:
             return None
