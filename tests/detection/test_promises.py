@@ -203,3 +203,13 @@ def test_an_accepted_leap_of_any_size_leaves_a_model_that_opens(before, after, n
         scores = detector.process(batch[start : start + 100]).scores.score
         assert load(detector.snapshot().to_bytes()).features == batch.features
     assert (scores < 1).all()
+
+
+@pytest.mark.parametrize("before", [1e-2, 1e-6])
+def test_a_feature_that_comes_alive_pages_once_and_is_then_watched_at_its_new_scale(before):
+    batch = sensors(5000, 3)
+    batch.values[:800, 1] *= before
+    batch.values[4500:4550, 1] += 20 * batch.values[800:, 1].std()
+    came_alive, broke = Detector(accept_after=6000).process(batch).incidents
+    assert (came_alive.first_row, came_alive.resolution) == (800, "accepted")
+    assert 4500 <= broke.first_row < 4510

@@ -5,12 +5,13 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.errors import KNEE
 from eigenstream.detection.features import medians, unread
-from eigenstream.detection.learning import PRIOR_WEIGHT, moments
+from eigenstream.detection.learning import PRIOR_WEIGHT, moments, rearrange
 from eigenstream.detection.normal import Normal
 from eigenstream.detection.part import Flags
 from eigenstream.detection.spread import ROW_VIEWS, VIEWS, View, view_units
 
 _ONSET_REVIEWS = 4  # in which a new state is still on its way
+_OUTGROWN = 10.0  # standard deviations by which half of the readings stray from their median
 
 
 def _centre(deviations: Floats, scale: Floats) -> Floats:
@@ -35,11 +36,21 @@ def offset_of(normal: Normal, values: Floats) -> Floats:
     return offset
 
 
+def _meet_anew_if_outgrown(normal: Normal, values: Floats) -> None:
+    """Readings are bounded by their scale, so one that is far too small would take days to catch up."""
+    outgrown = medians(np.abs(values - medians(values))) > _OUTGROWN * normal.scale
+    if outgrown.any():
+        source = np.where(outgrown, -1, np.arange(len(outgrown)))
+        rearrange(normal, normal.features, source, values[:, outgrown])
+
+
 def adopt(normal: Normal, values: Floats, earlier: Floats, resting: Flags, *, lasts: bool) -> None:
     """Take the state of these rows as normal. If it lasts it becomes the usual one, and the old one a mode.
 
     `earlier` rows from the same incident show how far that state wanders.
     """
+    if normal.settings.robust:
+        _meet_anew_if_outgrown(normal, np.concatenate([earlier[_ONSET_REVIEWS:], values]))
     normal.habits.allow_rest(resting)
     # A few rows say little about the new state, so the spreads of what changed are learned afresh.
     changed = np.square(normal.row_spreads(normal.row_views(normal.standardise(values), ROW_VIEWS))).mean(

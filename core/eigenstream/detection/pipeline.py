@@ -109,7 +109,9 @@ class Pipeline:
         )
         if len(episode.sample):
             latest, earlier = (np.where(features, rows, np.nan) for rows in (episode.sample, episode.trail))
+            scale = self.normal.scale
             adoption.adopt(self.normal, latest, earlier, resting, lasts=lasts)
+            self.history.rebase(scale / self.normal.scale, np.zeros_like(scale))
         self.history.restart(features)
 
     def leaving(self) -> Flags:
