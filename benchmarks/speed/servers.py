@@ -56,9 +56,9 @@ def role_of(process: psutil.Process) -> str:
 
 
 @contextlib.contextmanager
-def eigenstream_up() -> Iterator[Server]:
+def eigenstream_up(**variables: str) -> Iterator[Server]:
     with _empty_server() as server:
-        _start(server, [[*EIGENSTREAM, "up", "--port", server.port, "--data", server.folder]])
+        _start(server, [[*EIGENSTREAM, "up", "--port", server.port, "--data", server.folder]], **variables)
         yield server
 
 
