@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
@@ -68,14 +69,14 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """The same for rows that follow the last ones learned, which matters to a model of windows."""
         return self.reconstruct(rows)
 
+    @np.errstate(over="ignore", invalid="ignore")  # each model checks its result instead
     def learn(self, rows: Floats, weights: Floats | None = None) -> None:
         """`partial_fit` without input checks. A block that cannot be learned raises and changes nothing."""
         if not len(rows) or (weights is not None and not weights.any()):
             return
         if not self.is_fitted:
             self._begin(rows.shape[1])
-        with np.errstate(over="ignore", invalid="ignore"):  # each model checks its result instead
-            self._learn(rows, weights)
+        self._learn(rows, weights)
         self.n_samples_seen_ += len(rows)
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -225,7 +226,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
             rows = self._match_names(X)
         elif reset or not self._is_plain_matrix(X):
             rows = validate_data(self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False)
-        if not np.isfinite(rows).all():
+        if not math.isfinite(np.vdot(rows, rows)) and not np.isfinite(rows).all():  # the first is far quicker
             row, column = np.argwhere(~np.isfinite(rows))[0].tolist()
             raise InputError(
                 "expected a finite number, got NaN or infinity. Fill it in, or use a Detector, which can.",

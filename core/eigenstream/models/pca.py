@@ -142,7 +142,8 @@ class IncrementalPCA(Reducer):
         ):
             self._waiting.append(rows.copy())
             self._n_waiting += len(rows)
-            self._view = _View()
+            if self._view.covariance is not None:
+                self._view = _View()
             return
         earlier = self._thawed() if self._frozen else self._settled
         covariance, decay = self._merged(earlier, [*self._waiting, rows], weights)
