@@ -128,7 +128,7 @@ def beside_a_flood(http: httpx.Client) -> list[list[str]]:
 
     def timed() -> list[str]:
         seconds = []
-        for _ in range(200):
+        for _ in range(1000):
             reply = http.post("/v1/streams/quiet/rows?wait=true", **npy(1, 8)).raise_for_status()
             seconds.append(reply.elapsed.total_seconds())
         return [f"{1000 * each:.0f}" for each in np.percentile(seconds, [50, 99])]
