@@ -70,6 +70,11 @@ def test_a_cache_that_was_cut_short_is_passed_over(tmp_path, kept_bytes):
     assert run(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == ["0.36", "1.0"]
 
 
+def test_kernels_also_run_as_plain_python():
+    code = "from eigenstream.detection.rehearsal import rehearse; rehearse()" + ONE_KERNEL
+    assert run(code, NUMBA_DISABLE_JIT="1") == ["0.36", "1.0"]
+
+
 def test_no_folder_is_needed_for_a_cache(tmp_path):
     (tmp_path / "file").touch()
     only_there = {

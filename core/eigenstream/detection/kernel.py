@@ -19,6 +19,12 @@ COMPILED: dict[Callable[..., Any], Any] = {}
 """Each kernel, with its compiled form once it has been called."""
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_CACHE_FAULTS = (
+    RuntimeError,
+    OSError,
+    EOFError,
+    UnpicklingError,
+)  # no folder for it, a full disk, a cut file
 
 
 def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
@@ -27,28 +33,25 @@ def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        return (COMPILED[function] or _compile(function, arguments))(*arguments)
+        compiled = COMPILED[function]
+        return compiled(*arguments) if compiled else _first_call(function, arguments)
 
     return call  # type: ignore[return-value]
 
 
-def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+def _first_call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     import numba  # which takes longer than opening a snapshot does
 
     # Numba builds in constants from other files, and would not notice when they change.
     function.__qualname__ = f"{function.__name__}-{_checksum():08x}"
     try:
         compiled: Any = numba.njit(function, cache=True, **_OPTIONS)
-        compiled.compile(tuple(map(numba.typeof, arguments)))
-    except (
-        RuntimeError,
-        OSError,
-        EOFError,
-        UnpicklingError,
-    ):  # no folder to write to, a full disk, a cut file
+        result = compiled(*arguments)
+    except _CACHE_FAULTS:
         compiled = numba.njit(function, **_OPTIONS)
+        result = compiled(*arguments)
     COMPILED[function] = compiled
-    return compiled
+    return result
 
 
 @cache
