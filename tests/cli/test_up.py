@@ -103,7 +103,7 @@ def test_the_api_and_the_server_are_restarted(tmp_path):
         assert (service.api.get("/healthz").status_code, service.api.get("/readyz").status_code) == (200, 503)
         server.kill()
         api.kill()
-        wait_for(lambda: not is_alive(api))
+        wait_for(lambda: not api.is_running())  # until it is reaped, a thread may still hold our connection
 
         wait_for(lambda: service.api.push("a", [[2.0]], headers={"Idempotency-Key": "k"}).is_success)
         service.api.scored("a")
