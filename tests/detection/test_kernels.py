@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from eigenstream import Detector, InputError, StateError
+from eigenstream import Detector, InputError, StateError, load
 from eigenstream.batch import Batch
 from eigenstream.detection.rhythm import SLOTS, Rhythm
 from eigenstream.formats.state import decode_state, encode_state
@@ -106,6 +106,16 @@ def test_a_checkpoint_with_an_array_too_short_is_refused(path):
     part[name] = part[name][:-1]
     with pytest.raises(StateError, match="damaged"):
         Detector.from_checkpoint(encode_state("checkpoint", state))
+
+
+def test_a_snapshot_with_a_checkpoints_rhythm_is_refused():
+    detector = Detector()
+    detector.process(np.random.default_rng(0).normal(size=(200, 3)), 60.0 * np.arange(200))
+    state = decode_state("snapshot", detector.snapshot().to_bytes())
+    rhythm = state["normal"]["rhythm"]
+    rhythm["peaks"] = rhythm["peaks"].repeat(3, axis=0)
+    with pytest.raises(StateError, match="daily rhythm has the wrong size"):
+        load(encode_state("snapshot", state))
 
 
 @pytest.mark.parametrize("part", ["spectrum", "covariance"])

@@ -272,6 +272,8 @@ def _check_models(snapshot: Snapshot) -> None:
         raise ValueError("a count or a variance is negative")
     if normal.scale.min() < 1 / LARGEST_READING**1.5 or np.abs([normal.mean, normal.scale]).max() > 1e120:
         raise ValueError("a mean or a scale is out of range")
+    if len(normal.rhythm.peaks) > 1:  # only a checkpoint keeps each day's
+        raise ValueError("its daily rhythm has the wrong size")
     modes = normal.modes
     if not len(modes.visits) == len(modes.offsets) == len(modes.left_at) or normal.rows_learned < 1:
         raise ValueError("its counts do not fit")
