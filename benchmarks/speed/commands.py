@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from benchmarks.faults.rig import own_environment
 from benchmarks.speed.interfaces import FEATURES, readings
-from benchmarks.speed.servers import EIGENSTREAM, eigenstream_up, own_environment
+from benchmarks.speed.servers import EIGENSTREAM, eigenstream_up
 from benchmarks.tables import print_table
 
 SIZES = (1000, 100_000, 1_000_000)

@@ -1,7 +1,6 @@
 """Starts each system on loopback with an empty folder, and reads what its processes cost."""
 
 import contextlib
-import os
 import socket
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from urllib.parse import unquote
 import httpx
 import psutil
 
+from benchmarks.faults.rig import own_environment
 from eigenstream_cli.supervisor import ALLOCATOR
 from eigenstream_store.embedded import DataFolder
 
@@ -109,11 +109,6 @@ def _start(server: Server, commands: list[list], **variables: str) -> None:
             _launch(server, command, **variables)
         _wait(server, ready)
         server.seconds_to_ready = time.perf_counter() - started
-
-
-def own_environment() -> dict[str, str]:
-    """Defaults are what is measured, and EIGENSTREAM_REDIS_URL would send the load to someone's real Redis."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("EIGENSTREAM_")}
 
 
 def _launch(server: Server, command: list, **variables: str) -> None:

@@ -72,8 +72,8 @@ class Components:
         if "covariance" in state:
             covariance = Covariance.from_state(state["covariance"])
             shaped(covariance.mean, width)
-            return cls(covariance, Spectrum.from_state(state["spectrum"], width))
-        covariance = Covariance(Moments.from_state(state["moments"], width), np.empty((0, width)))
+        else:
+            covariance = Covariance(Moments.from_state(state["moments"], width), np.empty((0, width)))
         return cls(covariance, Spectrum.from_state(state["spectrum"], width))
 
 

@@ -61,8 +61,6 @@ def _read(rows: Any, features: Sequence[str] | None, limited: bool) -> _Table:
         if rows and isinstance(rows[0], Mapping):
             return _from_objects(rows, limited)
         return _from_lists(rows if not rows or _is_row(rows[0]) else [rows], features, limited)
-    if isinstance(rows, np.ndarray):
-        return _from_array(rows, features, limited)
     if isinstance(rows, Mapping):
         return _from_objects([rows], limited)
     if hasattr(rows, "columns"):
@@ -218,9 +216,7 @@ def _wrong_width(expected: int, found: int, row: int) -> InputError:
 def _read_times(times: Any, count: int) -> Floats | None:
     if times is None:
         return None
-    if type(times) is np.ndarray:
-        times = times.ravel()
-    elif hasattr(times, "__array__") and hasattr(times, "dtype"):
+    if hasattr(times, "__array__") and hasattr(times, "dtype"):
         times = np.ravel(_column(times))
     elif not isinstance(times, list | tuple | range):
         times = [times]

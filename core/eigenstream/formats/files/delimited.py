@@ -90,9 +90,7 @@ class _Table:
         layout, width = self._layout, len(self._names)
         if piece.lines[0] <= max([layout.lines_before, *layout.units]) or set(piece.widths) != {width}:
             return False
-        odd = {
-            first for first in piece.cells[::width] if not "0" <= first < ":"
-        }  # those that start with no digit
+        odd = {first for first in piece.cells[::width] if not "0" <= first < ":"}  # no digit comes first
         header = fold(self._names[0])
         words = (fold(first).strip("\ufeff:") for first in odd)
         is_numbered = self._names[0][0].isdigit()
