@@ -27,7 +27,7 @@ class Guard(SecurityBase):
         self._scope = scope
 
     async def __call__(self, request: Request) -> None:
-        request.state.token = token = await _identify(request)
+        request.scope["token"] = token = await _identify(request)
         check_scope(token, self._scope)
 
 
@@ -35,7 +35,7 @@ READ, WRITE, ADMIN = Depends(Guard("read")), Depends(Guard("write")), Depends(Gu
 
 
 def token_of(request: Request) -> Token:
-    token: Token = request.state.token
+    token: Token = request.scope["token"]
     return token
 
 

@@ -9,8 +9,9 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from eigenstream_service import routes
-from eigenstream_service.middleware import Timing
-from eigenstream_service.problems import PROBLEM_RESPONSES, Problem, add_problem_handlers
+from eigenstream_service.middleware import Front
+from eigenstream_service.problems import FORESEEN, PROBLEM_RESPONSES, Problem, problem_response
+from eigenstream_service.route_kinds import BusyRoute
 from eigenstream_service.service import Service
 
 DESCRIPTION = """\
@@ -19,7 +20,7 @@ Errors are RFC 9457 problem documents. After a 503, send the same request again 
 """
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service) -> Front:
     app: FastAPI = FastAPIOffline(
         title="Eigenstream",
         version=version("eigenstream"),
@@ -29,17 +30,18 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False},
+        exception_handlers=dict.fromkeys([*FORESEEN, Exception], problem_response),
     )
-    app.state.service = service
-    app.add_middleware(Timing)
-    add_problem_handlers(app)
-    # Routes are tried in order, so the busiest come first.
-    for name in sorted(
-        (module.name for module in pkgutil.iter_modules(routes.__path__)), key="ingest".__ne__
-    ):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{name}").router)
+    routers = [
+        importlib.import_module(f"{routes.__name__}.{module.name}").router
+        for module in pkgutil.iter_modules(routes.__path__)
+    ]
+    for router in routers:
+        app.include_router(router)
     _document_problems(app)
-    return app
+    return Front(
+        app, service, [each for router in routers for each in router.routes if type(each) is BusyRoute]
+    )
 
 
 def _document_problems(app: FastAPI) -> None:

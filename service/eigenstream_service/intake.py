@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import Self
 
 from eigenstream.batch import Batch
 from eigenstream.errors import EigenstreamError, InputError
@@ -14,38 +14,31 @@ from eigenstream_service.schemas.ingest import BatchResult
 from eigenstream_service.service import Service
 from eigenstream_store.entries import row_entries
 from eigenstream_store.errors import NoRoomError, UnavailableError
-from eigenstream_store.log import Receipt
 from eigenstream_store.tokens import Token
 
 STREAMS_AT_ONCE = 256  # of one request; other requests get their turn in between
 
 
-class Refusal:
-    """How many rows a failure would refuse. A body that cannot be decoded counts as one."""
+class Attempt:
+    """A block that stores a batch. If it fails, its `rows` are counted as refused, and the error says so."""
 
-    rows = 1
+    rows = 1  # until the body is decoded
 
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
-@contextmanager
-def refusals_counted(service: Service) -> Iterator[Refusal]:
-    refusal = Refusal()
-    try:
-        yield refusal
-    except EigenstreamError as error:
-        service.store.counters.add("rows_refused", str(status_of(error)), amount=refusal.rows)
-        may_be_stored = isinstance(error, UnavailableError) and not isinstance(error, NoRoomError)
-        error.add_note(
-            "Send the batch again with the same Idempotency-Key."
-            if may_be_stored
-            else "Nothing from this batch was stored."
-        )
-        raise
+    def __enter__(self) -> Self:
+        return self
 
-
-async def accept(
-    service: Service, stream: str, batch: Batch, key: str | None, history: bool = False, hurry: bool = False
-) -> Receipt:
-    return await service.catalog.append(stream, list(row_entries(batch, history)), key, hurry)
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, EigenstreamError):
+            self._service.store.counters.add("rows_refused", str(status_of(error)), amount=self.rows)
+            may_be_stored = isinstance(error, UnavailableError) and not isinstance(error, NoRoomError)
+            error.add_note(
+                "Send the batch again with the same Idempotency-Key."
+                if may_be_stored
+                else "Nothing from this batch was stored."
+            )
 
 
 async def accept_many(
@@ -80,12 +73,12 @@ async def _accept_one(
     service: Service, token: Token, stream: str, batch: Batch | EigenstreamError, key: str | None
 ) -> BatchResult:
     try:
-        with refusals_counted(service) as refusal:
+        with Attempt(service) as attempt:
             if isinstance(batch, EigenstreamError):
                 raise batch
-            refusal.rows = len(batch)
+            attempt.rows = len(batch)
             check_prefix(token, check_name(stream))
-            receipt = await accept(service, stream, batch, key)
+            receipt = await service.catalog.append(stream, row_entries(batch), key)
     except EigenstreamError as error:
         problem = Problem.of(error)
         return BatchResult(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -96,31 +96,24 @@ def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> str:
     )
 
 
-def add_problem_handlers(app: FastAPI) -> None:
-    @app.exception_handler(EigenstreamError)
-    async def expected(_: Request, error: EigenstreamError) -> Response:
-        return Problem.of(error).response()
+FORESEEN = (EigenstreamError, RequestValidationError, HTTPException, ClientDisconnect)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return Problem.saying(422, describe_invalid(error.errors())).response()
 
-    @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
-        hint = {404: 'There is no such route; /docs lists them. A stream\'s name cannot hold "/".'}
-        return Problem.saying(error.status_code, hint.get(error.status_code, error.detail)).response(
-            error.headers
-        )
-
-    @app.exception_handler(ClientDisconnect)
-    async def abandoned(_: Request, __: ClientDisconnect) -> Response:
-        return Problem.saying(
-            400, "The connection closed before the body ended. Nothing was stored."
-        ).response()
-
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, __: Exception) -> Response:
-        return Problem.saying(500, "Something failed in Eigenstream. Its log has the details.").response()
+async def problem_response(_: Request, error: Exception) -> Response:
+    match error:
+        case EigenstreamError():
+            return Problem.of(error).response()
+        case RequestValidationError():
+            return Problem.saying(422, describe_invalid(error.errors())).response()
+        case HTTPException(status_code=404):
+            hint = 'There is no such route; /docs lists them. A stream\'s name cannot hold "/".'
+            return Problem.saying(404, hint).response()
+        case HTTPException():
+            return Problem.saying(error.status_code, error.detail).response(error.headers)
+        case ClientDisconnect():
+            detail = "The connection closed before the body ended. Nothing was stored."
+            return Problem.saying(400, detail).response()
+    return Problem.saying(500, "Something failed in Eigenstream. Its log has the details.").response()
 
 
 def _printable(value: Any) -> Any:

@@ -2,8 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
@@ -55,18 +54,18 @@ class Received:
 async def receive(
     request: Request,
     decode: Callable[[bytes], Decoded],
-    body: AbstractAsyncContextManager[bytes] | None = None,
+    read: Callable[[Request], Awaitable[bytes]] = lambda request: decoded_body(request, bytes),
 ) -> Received:
     """Stage a request's samples. After `UnavailableError` it can be repeated whole, as a sample counts once."""
     service, prefix = service_of(request), token_of(request).prefix
     try:
-        async with body or decoded_body(request, bytes) as data:
+        data = await read(request)
 
-            def work() -> Received:
-                return _pack(decode(data), prefix)
+        def work() -> Received:
+            return _pack(decode(data), prefix)
 
-            received = work() if len(data) <= QUICK_BYTES else await service.offload(work)
-            await _stage_all(service, received)
+        received = work() if len(data) <= QUICK_BYTES else await service.offload(work)
+        await _stage_all(service, received)
     except EigenstreamError as error:
         service.store.counters.add("rows_refused", str(status := status_of(error)))
         if status == 422:  # the protocols' word for it

@@ -50,7 +50,7 @@ def _letting_go(function: Callable[[], T]) -> T:
 
 
 def service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
+    service: Service = request.scope["service"]
     return service
 
 

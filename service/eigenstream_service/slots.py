@@ -1,27 +1,42 @@
 """Bounds on what an API process holds at once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Self
 
 from eigenstream_store.errors import NoRoomError
 
 
 class Slots:
     def __init__(self, limit: int, what: str) -> None:
-        self._limit = limit
-        self._what = what
-        self._taken = 0
+        self.free = limit
+        self.refusal = f"This API process has its limit of {limit:,} {what}."
 
-    def check(self, count: int = 1) -> None:
-        if self._taken + count > self._limit:
-            raise NoRoomError(f"This API process has its limit of {self._limit:,} {self._what}.")
+    def take(self) -> "Claim":
+        """One slot, until the end of a `with` block."""
+        claim = Claim(self)
+        claim.add(1)
+        return claim
 
-    @contextmanager
-    def take(self, count: int = 1) -> Iterator[None]:
+
+class Claim:
+    """The slots that one request holds."""
+
+    def __init__(self, slots: Slots) -> None:
+        self._slots = slots
+        self._count = 0
+
+    def add(self, count: int) -> None:
         """Refuses at once when there are not enough."""
-        self.check(count)
-        self._taken += count
-        try:
-            yield
-        finally:
-            self._taken -= count
+        if count > self._slots.free:
+            raise NoRoomError(self._slots.refusal)
+        self._slots.free -= count
+        self._count += count
+
+    def release(self) -> None:
+        self._slots.free += self._count
+        self._count = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

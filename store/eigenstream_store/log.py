@@ -1,7 +1,7 @@
 """Appending to a stream's log, and reading it back."""
 
 import hashlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ class Log:
     async def append(
         self,
         stream: str,
-        entries: Iterable[NewEntry],
+        entries: Sequence[NewEntry],
         *,
         key: str | None = None,
         generation: str = "",
@@ -44,7 +44,6 @@ class Log:
         With `hurry` the worker starts at once, and does not let more rows gather.
         """
         room = await self.room_to_write()
-        entries = list(entries)
         identity = (
             (b"", "") if key is None else (_digest([key.encode()]), _digest(e.data for e in entries).hex())
         )

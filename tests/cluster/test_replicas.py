@@ -25,7 +25,7 @@ def processes(tmp_path):
 
 
 def rows(count, value=1.0):
-    return list(row_entries(Batch(("x",), np.full((count, 1), value))))
+    return row_entries(Batch(("x",), np.full((count, 1), value)))
 
 
 def test_rows_are_accepted_only_once_the_replica_has_them(processes):

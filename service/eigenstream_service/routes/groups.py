@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 from eigenstream.fleet.pool import MAX_MEMBERS, Pool
 from eigenstream.fleet.space import Space
 from eigenstream_service.access import ADMIN, READ
-from eigenstream_service.middleware import DocumentRoute
 from eigenstream_service.names import LabelFilter, Name
+from eigenstream_service.route_kinds import DocumentRoute
 from eigenstream_service.schemas.groups import (
     Group,
     GroupComponents,

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Query, Response
 
 from eigenstream.limits import MAX_STREAM_NAME
 from eigenstream_service.access import ADMIN, READ
-from eigenstream_service.middleware import DocumentRoute
 from eigenstream_service.names import LabelFilter
 from eigenstream_service.orders import give_order
+from eigenstream_service.route_kinds import DocumentRoute
 from eigenstream_service.schemas.incidents import Evidence, Incident, IncidentPage, VerdictRequest
 from eigenstream_service.service import ServiceParam
 from eigenstream_service.tables import Format, render, table_responses

@@ -58,8 +58,8 @@ async def influx_write_v2(request: Request, bucket: Bucket = "", precision: Prec
 @router.post("/query", dependencies=[WRITE])
 async def influx_query(request: Request, q: str = "") -> dict[str, list[dict[str, int]]]:
     """Agrees to the `CREATE DATABASE` with which Telegraf begins, and does nothing."""
-    async with raw_body(request, MAX_QUERY_BYTES) as form:
-        statement = q or parse_qs(form.decode(errors="replace")).get("q", [""])[0]
+    form = await raw_body(request, MAX_QUERY_BYTES)
+    statement = q or parse_qs(form.decode(errors="replace")).get("q", [""])[0]
     if statement.upper().split()[:2] != ["CREATE", "DATABASE"]:
         raise InputError("Eigenstream answers no InfluxQL. Read rows from /v1/streams/{stream}/rows.")
     return {"results": [{"statement_id": 0}]}

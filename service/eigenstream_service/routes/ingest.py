@@ -1,6 +1,6 @@
 """Taking rows in."""
 
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -8,10 +8,10 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from eigenstream.errors import EigenstreamError
 from eigenstream.formats.body import decode_body, decode_many
 from eigenstream_service.access import WRITE, check_prefix, token_of
-from eigenstream_service.bodies import decoded_body, media_type
-from eigenstream_service.intake import accept, accept_many, refusals_counted
-from eigenstream_service.middleware import BusyRoute
+from eigenstream_service.bodies import decoded_body, held_bytes, media_type
+from eigenstream_service.intake import Attempt, accept_many
 from eigenstream_service.names import Name
+from eigenstream_service.route_kinds import BusyRoute
 from eigenstream_service.schemas.ingest import (
     BATCH_BODY,
     Accepted,
@@ -23,6 +23,7 @@ from eigenstream_service.schemas.ingest import (
 )
 from eigenstream_service.service import Service, service_of
 from eigenstream_service.tables import as_json
+from eigenstream_store.entries import row_entries
 from eigenstream_store.log import Receipt
 from eigenstream_store.scores import ScoreTable
 from eigenstream_store.signals import Watch
@@ -60,18 +61,20 @@ async def push_rows(
 ) -> Response:
     """Store a batch, whole or not at all. The first one creates the stream. The body may be gzipped."""
     service, kind = service_of(request), media_type(request)
-    with ExitStack() as held:
-        with refusals_counted(service) as refusal:
+    with ExitStack() as waiting:
+        with Attempt(service) as attempt:
             check_prefix(token_of(request), stream)
-            async with decoded_body(request, lambda data: decode_body(data, kind)) as batch:
-                refusal.rows = rows = len(batch)
-                if wait:
-                    held.enter_context(service.waits.take())
-                    watch = held.enter_context(service.store.streams.watch(stream))
-                receipt = await accept(service, stream, batch, idempotency_key, history, hurry=wait)
-                del batch  # not to be held during the wait
-        if wait and (table := await _wait_for_scores(service, stream, receipt, rows, watch)):
-            return as_json(AcceptedAndScored.of(table, accepted=rows, first_row=receipt.first_row))
+            batch = await decoded_body(request, lambda data: decode_body(data, kind))
+            attempt.rows = rows = len(batch)
+            if wait:
+                waiting.enter_context(service.waits.take())
+                watch = waiting.enter_context(service.store.streams.watch(stream))
+            receipt = await service.catalog.append(stream, row_entries(batch, history), idempotency_key, wait)
+        if wait:
+            del batch
+            held_bytes(request).release()
+            if table := await _wait_for_scores(service, stream, receipt, rows, watch):
+                return as_json(AcceptedAndScored.of(table, accepted=rows, first_row=receipt.first_row))
     return as_json(Accepted(accepted=rows, first_row=receipt.first_row), 202)
 
 
@@ -92,10 +95,9 @@ async def push_many(request: Request, idempotency_key: IdempotencyKey = None) ->
     what was stored is not stored twice.
     """
     service = service_of(request)
-    async with AsyncExitStack() as held:
-        with refusals_counted(service):
-            batches = await held.enter_async_context(decoded_body(request, decode_many))
-        results = await accept_many(service, token_of(request), batches, idempotency_key)
+    with Attempt(service):
+        batches = await decoded_body(request, decode_many)
+    results = await accept_many(service, token_of(request), batches, idempotency_key)
     if busy := next((result.problem for result in results if result.status == 503), None):
         detail = "Some batches have to wait. Repeat the request with the same Idempotency-Key."
         return ManyProblem(title=busy.title, status=503, detail=detail, results=results).response()

@@ -89,8 +89,8 @@ async def _answer(
 ) -> Response:
     service = service_of(request)
     opened = await service.shelf.open(await service.store.streams.get(stream), version)
-    async with decoded_body(request, bytes) as body:
-        return await service.offload(lambda: as_json(answer(opened, body)))
+    body = await decoded_body(request, bytes)
+    return await service.offload(lambda: as_json(answer(opened, body)))
 
 
 def _rows(request: Request, opened: Opened, body: bytes) -> Batch:

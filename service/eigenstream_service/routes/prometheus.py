@@ -1,17 +1,13 @@
 """Taking samples from Prometheus and its like."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 from fastapi import APIRouter, Request
 
 from eigenstream.formats.samples.remote_write import decode_remote_write, unpacked_size, unsnappy
 from eigenstream_service.access import WRITE
-from eigenstream_service.bodies import media_type, raw_body
+from eigenstream_service.bodies import held_bytes, media_type, raw_body
 from eigenstream_service.problems import UnsupportedError
 from eigenstream_service.sample_intake import receive
 from eigenstream_service.schemas.ingest import request_body
-from eigenstream_service.service import service_of
 
 router = APIRouter(tags=["Receivers"], dependencies=[WRITE])
 
@@ -19,11 +15,10 @@ router = APIRouter(tags=["Receivers"], dependencies=[WRITE])
 @router.post("/api/v1/write", status_code=204, openapi_extra=request_body(None, "application/x-protobuf"))
 async def remote_write(request: Request) -> None:
     """Prometheus remote write 1.0. Each target becomes the stream `job@instance`."""
-    (await receive(request, decode_remote_write, _snappy_body(request))).raise_refusal()
+    (await receive(request, decode_remote_write, _snappy_body)).raise_refusal()
 
 
-@asynccontextmanager
-async def _snappy_body(request: Request) -> AsyncIterator[bytes]:
+async def _snappy_body(request: Request) -> bytes:
     """A 415 makes senders that try something newer fall back. Version 2.0 would pass for an empty request."""
     _, _, message = media_type(request).partition("proto=")
     if message.strip('" ') not in ("", "prometheus.WriteRequest"):
@@ -32,6 +27,6 @@ async def _snappy_body(request: Request) -> AsyncIterator[bytes]:
         )
     if request.headers.get("content-encoding", "snappy").lower() != "snappy":
         raise UnsupportedError("The only Content-Encoding of remote write is snappy.")
-    async with raw_body(request) as data:
-        with service_of(request).body_bytes.take(unpacked_size(data)):
-            yield unsnappy(data)
+    data = await raw_body(request)
+    held_bytes(request).add(unpacked_size(data))
+    return unsnappy(data)

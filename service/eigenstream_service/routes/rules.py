@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from msgspec.structs import asdict
 
 from eigenstream_service.access import ADMIN, READ
-from eigenstream_service.middleware import DocumentRoute
 from eigenstream_service.names import Name
+from eigenstream_service.route_kinds import DocumentRoute
 from eigenstream_service.schemas.streams import Rule, RuleApplied, RuleList, StoredRule
 from eigenstream_service.service import ServiceParam
 from eigenstream_store import rules

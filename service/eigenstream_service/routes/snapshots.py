@@ -74,10 +74,10 @@ async def export_snapshot(
 @router.post("/snapshots", openapi_extra=request_body(None, FILE_TYPE), **_ORDER)
 async def upload_snapshot(request: Request, service: ServiceParam, stream: Name) -> Response:
     """Replace the stream's model with this file's, or start a new stream warm from it."""
-    async with decoded_body(request, bytes) as file:
-        await service.offload(lambda: load(file))
-        await service.catalog.configure(stream, {})
-        return await _order(service, stream, NewEntry("restore", file))
+    file = await decoded_body(request, bytes)
+    await service.offload(lambda: load(file))
+    await service.catalog.configure(stream, {})
+    return await _order(service, stream, NewEntry("restore", file))
 
 
 @router.post("/snapshots/{version}/restore", **_ORDER)

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from eigenstream.errors import InputError
 from eigenstream.limits import MAX_STREAM_NAME
 from eigenstream_service.access import ADMIN, READ, WRITE, check_prefix, check_scope, token_of
-from eigenstream_service.middleware import DocumentRoute
 from eigenstream_service.names import LabelFilter, Name
+from eigenstream_service.route_kinds import DocumentRoute
 from eigenstream_service.schemas.streams import Stream, StreamPage
 from eigenstream_service.service import ServiceParam
 from eigenstream_service.tables import Format, render, table_responses

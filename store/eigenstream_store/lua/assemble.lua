@@ -15,7 +15,7 @@ call('HINCRBY', key, 'staged_bytes', 0 - ARGV[6])
 call('HINCRBY', shared('totals'), 'queued_bytes', 0 - ARGV[6])
 call('SET', own('assembly', name), ARGV[7])
 call('HSET', key, 'assembled', ARGV[4] + 1, 'samples', ARGV[8])
-append_entries(name, 11)
+append_entries(name, log_counts(name), 11)
 
 local due = call('EXISTS', own('staging', name)) == 1 and now() or ARGV[9]
 if due == '' then call('ZREM', shared('staged'), name) else call('ZADD', shared('staged'), due, name) end

@@ -32,11 +32,14 @@ local function mark_ready(name, hurry)
   end
 end
 
+local function log_counts(name)
+  return call('HMGET', own('meta', name), 'rows_accepted', 'entries', 'queued_bytes', 'generation')
+end
+
 -- Append the entries in ARGV[first..], three arguments each: kind, data, rows.
 -- Returns the number of their first row, and the sequence of the last entry.
-local function append_entries(name, first, hurry)
+local function append_entries(name, counts, first, hurry)
   local meta = own('meta', name)
-  local counts = call('HMGET', meta, 'rows_accepted', 'entries', 'queued_bytes')
   local first_row, sequence = tonumber(counts[1]), tonumber(counts[2])
   if first > #ARGV then return first_row, sequence end
   local row, bytes = first_row, 0
@@ -58,8 +61,8 @@ end
 -- A full partition still takes a little from each stream, so that a flood shuts out no quiet neighbour.
 local function full_queue(queued, bytes, stream_limit, partition_limit)
   if queued >= stream_limit then return 'stream_full' end
-  local total = tonumber(call('HGET', shared('totals'), 'queued_bytes') or 0)
-  if total >= partition_limit and queued + bytes > stream_limit / 64 then return 'partition_full' end
+  if queued + bytes <= stream_limit / 64 then return end
+  if tonumber(call('HGET', shared('totals'), 'queued_bytes') or 0) >= partition_limit then return 'partition_full' end
 end
 
 local function announce(kind, record)

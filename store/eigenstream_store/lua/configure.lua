@@ -14,5 +14,5 @@ if revision == 0 then
   call('ZADD', shared('ranks'), ARGV[6], name)
 end
 call('HSET', meta, 'revision', revision + 1, 'own_settings', ARGV[4], 'settings', ARGV[5])
-append_entries(name, 7)
+append_entries(name, log_counts(name), 7)
 return 1
