@@ -41,7 +41,7 @@ class Partition:
         self._was_small = False
         self._to_save: dict[str, bool] = {}  # and whether to evict it then
         self._listening_since: float | None = None
-        self._stop_by: float | None = None
+        self._saving_s: float | None = None  # once it is asked to stop
 
     def wake(self) -> None:
         self._awake.set()
@@ -56,8 +56,9 @@ class Partition:
         self.wake()
 
     def ask_to_stop(self, within_s: float) -> None:
-        """What cannot be saved in that time is replayed by the next worker."""
-        self._stop_by = self._stop_by or time.monotonic() + within_s
+        """Turns not yet begun are dropped. What cannot then be saved in that time, the next worker replays."""
+        if self._saving_s is None:
+            self._saving_s = within_s
         self.hurry()
 
     def note_outage(self) -> None:
@@ -66,7 +67,7 @@ class Partition:
 
     async def run(self) -> None:
         with suppress(LeaseLostError, UnavailableError):  # the log has all that the next worker needs
-            while self._stop_by is None:
+            while self._saving_s is None:
                 self._awake.clear()
                 self._hurried.clear()
                 has_more = await self._try_turn()
@@ -74,7 +75,8 @@ class Partition:
                 if not has_more:
                     await self._awake.wait()
             self._to_save = dict.fromkeys(self.roster.streams, True)
-            while self._to_save and time.monotonic() < self._stop_by:
+            deadline = time.monotonic() + self._saving_s
+            while self._to_save and time.monotonic() < deadline:
                 await self._save_some()
 
     async def _linger(self) -> None:
@@ -94,8 +96,8 @@ class Partition:
             return False
         clock_offset = works[0].now - time.monotonic()
         listening_since = self._listening_since = self._listening_since or works[0].now
-        turns = [turn for work in works if (turn := await self._prepare(work, listening_since))]
-        turns = await self._take_all(turns, listening_since)
+        waiting = [turn for work in works if (turn := await self._prepare(work, listening_since))]
+        turns = await self._take_all(waiting, listening_since)
         for turn in turns:
             await self._add_evidence(turn)
         has_more = await self._commit([turn.changes for turn in turns])
@@ -143,6 +145,8 @@ class Partition:
     def _take(self, turns: Sequence[Turn], listening_since: float) -> list[Turn]:
         taken = []
         for turn in turns:
+            if self._saving_s is not None:
+                break
             try:
                 turn.take(
                     self._allowance.checkpoint_bytes, listening_since, self.roster.bad_entries(turn.work)

@@ -36,8 +36,6 @@ class Turn:
         self.live = live
         self.work = work
         self.first_row = live.rows_scored
-        self.changes = live.begin_changes()
-        self.casebook = Casebook(live.status, self.changes, live.settings.labels, work.now)
         self.scores = b""
 
     @property
@@ -56,6 +54,8 @@ class Turn:
 
     def take(self, checkpoint_bytes: int, listening_since: float, failed: Container[int] | None) -> None:
         """`failed` holds the sequences of entries to pass over. If it is given, entries are tried one by one."""
+        self.changes = self.live.begin_changes()
+        self.casebook = Casebook(self.live.status, self.changes, self.live.settings.labels, self.work.now)
         if self.live.model and self.work.entries:
             self._apply(self.live.model, failed)
             self._report(self.live.model, checkpoint_bytes)
