@@ -6,13 +6,13 @@ import time
 import click
 import uvloop
 
-from benchmarks.speed import commands, interfaces, library, many_streams, startup, throughput
+from benchmarks.speed import commands, interfaces, latency, library, many_streams, startup, throughput
 
 PARTS = {
     "bulk": lambda size, warm_rows: throughput.side_by_side("bulk", size, warm_rows),
     "fleet": lambda size, warm_rows: throughput.side_by_side("fleet", size, warm_rows),
     "wide": lambda size, warm_rows: throughput.side_by_side("wide", size, warm_rows),
-    "latency": throughput.latency,
+    "latency": latency.latency,
     "detector": library.detector_pace,
     "sizes": library.state_sizes,
     "startup": lambda size, _: startup.startup(size),

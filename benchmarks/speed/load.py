@@ -86,7 +86,7 @@ async def send_paced(
 ) -> list[float]:
     """Send on a timetable. A latency counts from when its request was due, so that stalls show."""
     opened = [await Connection.open(port) for _ in range(connections)]
-    timetable, latencies, start = enumerate(requests), [], time.perf_counter()
+    timetable, latencies, start = enumerate(requests), [0.0] * len(requests), time.perf_counter()
 
     async def send(connection: Connection) -> None:
         for number, request in timetable:
@@ -94,7 +94,7 @@ async def send_paced(
             await asyncio.sleep(due - time.perf_counter())
             due = min(due, time.perf_counter())  # timers may fire a little early
             await connection.ask(request)
-            latencies.append(time.perf_counter() - due)
+            latencies[number] = time.perf_counter() - due
         connection.transport.close()
 
     await asyncio.gather(*map(send, opened))

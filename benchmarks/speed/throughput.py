@@ -1,10 +1,7 @@
-"""Rows a second from the first POST to the last score, beside the obvious build; and latency under load."""
+"""Rows a second from the first POST to the last score, beside the obvious build."""
 
-import asyncio
 import time
 from dataclasses import dataclass
-
-import redis
 
 from benchmarks.healthy import simulate
 from benchmarks.speed import load
@@ -96,53 +93,3 @@ async def side_by_side(name: str, size: float, warm_rows: int) -> None:
         ["System", "Speed", "Rows", "Seconds", "Rows/s", "CPU µs a row", "CPU seconds"],
         table,
     )
-
-
-async def latency(size: float, warm_rows: int) -> None:
-    """POST to score with `wait=true`, at shares of the top fleet load, while Redis rewrites its log."""
-    workload, table = WORKLOADS["fleet"], []
-    batches = max(round(workload.batches * size / 2), 1)
-    traffic = Traffic(workload, 5 * batches, warm_rows)
-    with eigenstream_up() as server:
-        await traffic.warm_up(server)
-        top, _ = await traffic.measure(server, batches)
-        store = redis.Redis(unix_socket_path=str(server.redis_socket))
-        for share in (1 / 2, 1 / 4, 1 / 8):
-            requests = traffic.next_round(traffic.rows, max(round(4 * share * batches), 1), "?wait=true")
-            per_second = top * share / workload.batch_rows
-            rewrites = store.info("persistence")["aof_rewrites"]
-            rewriting = asyncio.create_task(rewrite_after(len(requests) / per_second / 3, store))
-            latencies = await load.send_paced(server.port, requests, per_second, connections=64)
-            await rewriting
-            rewrites = store.info("persistence")["aof_rewrites"] - rewrites
-            table.append(
-                [
-                    f"{share:.1%}",
-                    f"{per_second:,.0f}",
-                    len(latencies),
-                    rewrites,
-                    *load.percentiles_ms(latencies),
-                ]
-            )
-    print_table(
-        "POST to score with wait=true",
-        [
-            "Of the top load",
-            "Requests a second",
-            "Requests",
-            "AOF rewrites",
-            "Median, ms",
-            "p99, ms",
-            "Longest, ms",
-        ],
-        table,
-    )
-
-
-async def rewrite_after(seconds: float, store) -> None:
-    def rewrite() -> None:
-        if not store.info("persistence")["aof_rewrite_in_progress"]:
-            store.bgrewriteaof()
-
-    await asyncio.sleep(seconds)
-    await asyncio.to_thread(rewrite)

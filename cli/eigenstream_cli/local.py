@@ -72,6 +72,8 @@ def run_locally(
         on_ready(local_url(listener))
         while True:
             supervisor.restart_the_dead()
+            if not plan.redis_url:
+                folder.free_cache()
             time.sleep(WATCH_EVERY_S)
 
 

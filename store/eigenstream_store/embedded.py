@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
@@ -15,6 +15,7 @@ from eigenstream_store.errors import SetupError
 
 LOCK_WAIT_S = 1.5  # the processes of a killed service take a moment to go
 MAX_SOCKET_PATH_BYTES = 100
+CACHED_TAIL_BYTES = 2**22
 
 
 class FolderInUseError(SetupError):
@@ -77,10 +78,7 @@ class DataFolder:
 
         Nothing accepted is there, as a write is answered only once it is on disk. Other damage is left alone.
         """
-        files = sorted(
-            self.path.glob("appendonlydir/*.incr.aof"), key=lambda file: int(file.name.split(".")[-3])
-        )
-        if not files:
+        if not (files := self._appended_files()):
             return
         with files[-1].open("r+b") as file:
             end = size = file.seek(0, os.SEEK_END)
@@ -92,6 +90,19 @@ class DataFolder:
                     break
             if end < size:
                 file.truncate(end)  # the server itself drops the unfinished command before them
+
+    def free_cache(self) -> None:
+        """Call often. The server reads its files only at a start, so their cached pages only crowd memory."""
+        with suppress(FileNotFoundError):  # a rewrite has just ended
+            for path in self._appended_files() if hasattr(os, "posix_fadvise") else ():
+                with path.open("rb", buffering=0) as file:
+                    if (settled := file.seek(0, os.SEEK_END) - CACHED_TAIL_BYTES) > 0:
+                        os.posix_fadvise(file.fileno(), 0, settled, os.POSIX_FADV_DONTNEED)
+
+    def _appended_files(self) -> list[Path]:
+        return sorted(
+            self.path.glob("appendonlydir/*.incr.aof"), key=lambda file: int(file.name.split(".")[-3])
+        )
 
     def _lock(self, descriptor: int, deadline: float) -> None:
         while True:

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import hiredis
 from redis import exceptions
-from redis.asyncio import ConnectionPool, Redis
+from redis.asyncio import ConnectionPool
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -34,9 +34,9 @@ class Node:
     def __init__(self, url: str) -> None:
         # Replies are read raw, in RESP2. `_exchange` has the only timeout.
         pool = ConnectionPool.from_url(url, protocol=2, socket_timeout=None, retry=Retry(NoBackoff(), 0))
-        self.client = Redis.from_pool(pool)
+        self.new_connection: Callable[[], Any] = pool.make_connection
         self.replicas = 0
-        self._connection = pool.make_connection()  # type: ignore[no-untyped-call]
+        self._connection = self.new_connection()  # type: ignore[no-untyped-call]
         self._calls: deque[Call] = deque()
         self._sender: asyncio.Task[None] | None = None
 
@@ -52,7 +52,6 @@ class Node:
         if self._sender is not None:
             await self._sender
         await self._connection.disconnect(nowait=True)
-        await self.client.aclose()
 
     async def _send_all(self) -> None:
         while self._calls:

@@ -1,7 +1,7 @@
 """Wake-ups from other processes. They are only hints: whoever waits also looks again now and then."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from redis.exceptions import RedisError
@@ -14,23 +14,30 @@ LOOK_AGAIN_S = 1.0
 
 
 class Watch:
-    """Collects the topics that were signalled since the last wait."""
+    """Collects the topics that were signalled since the last wait. One task waits on it at a time."""
 
     def __init__(self) -> None:
         self._topics: set[str] = set()
-        self._signalled = asyncio.Event()
+        self._woken: asyncio.Future[None] | None = None
 
     def signal(self, topic: str) -> None:
         self._topics.add(topic)
-        self._signalled.set()
+        self._wake()
 
     async def wait(self, timeout_s: float = LOOK_AGAIN_S) -> set[str]:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout_s):
-                await self._signalled.wait()
-        self._signalled.clear()
+        if not self._topics:
+            loop = asyncio.get_running_loop()
+            self._woken, timer = loop.create_future(), loop.call_later(timeout_s, self._wake)
+            try:
+                await self._woken
+            finally:
+                timer.cancel()
         topics, self._topics = self._topics, set()
         return topics
+
+    def _wake(self) -> None:
+        if self._woken and not self._woken.done():
+            self._woken.set_result(None)
 
 
 class Channel:
@@ -39,24 +46,29 @@ class Channel:
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection = connection
         self._name = name
-        self._watches: dict[str, set[Watch]] = {}
+        self._callbacks: dict[str, set[Callable[[str], None]]] = {}
         self._listener: asyncio.Task[None] | None = None
 
     @contextmanager
     def watch(self, topics: Iterable[object]) -> Iterator[Watch]:
         """Enter this before looking at the state, so that no change falls between the look and the wait."""
+        with self.calling((watch := Watch()).signal, topics):
+            yield watch
+
+    @contextmanager
+    def calling(self, callback: Callable[[str], None], topics: Iterable[object]) -> Iterator[None]:
         if self._listener is None:
             self._listener = asyncio.create_task(self._listen_for_ever())
-        watch, names = Watch(), {str(topic) for topic in topics}
+        names = {str(topic) for topic in topics}
         for name in names:
-            self._watches.setdefault(name, set()).add(watch)
+            self._callbacks.setdefault(name, set()).add(callback)
         try:
-            yield watch
+            yield
         finally:
             for name in names:
-                self._watches[name].remove(watch)
-                if not self._watches[name]:
-                    del self._watches[name]
+                self._callbacks[name].remove(callback)
+                if not self._callbacks[name]:
+                    del self._callbacks[name]
 
     async def close(self) -> None:
         if self._listener is not None:
@@ -71,11 +83,14 @@ class Channel:
 
     async def _listen(self) -> None:
         node = await self._connection.node(keys.HOME)  # a cluster passes messages on to every node
-        async with node.client.pubsub() as subscription:
-            await subscription.subscribe(self._name)
-            async for message in subscription.listen():
+        connection = node.new_connection()
+        try:
+            await connection.send_command("SUBSCRIBE", self._name)
+            while True:
+                kind, _, message = await connection.read_response()
                 # The first message confirms the subscription, and anything may have happened before it.
-                is_news = message["type"] == "message"
-                for topic in message["data"].decode().split("\n") if is_news else self._watches:
-                    for watch in self._watches.get(topic, ()):
-                        watch.signal(topic)
+                for topic in message.decode().split("\n") if kind == b"message" else self._callbacks:
+                    for callback in self._callbacks.get(topic, ()):
+                        callback(topic)
+        finally:
+            await connection.disconnect(nowait=True)

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -122,28 +122,31 @@ class Streams:
     def watch(self, stream: str) -> AbstractContextManager[Watch]:
         return self._commits.watch([stream])
 
-    async def wait_until(
-        self,
-        stream: str,
-        is_reached: Callable[[StreamRecord], bool],
-        timeout_s: float,
-        since_append: Watch | None = None,
-    ) -> StreamRecord:
-        """Return the stream as soon as it passes the test, or as it is when the time is up.
+    async def progress(self, stream: str) -> tuple[str, int]:
+        """Its generation and its rows scored, or "" and 0 if there is no such stream."""
+        generation, rows = await self._connection.ask("HMGET", "meta", stream, "generation", "rows_scored")
+        return (generation or b"").decode(), int(rows or 0)
 
-        A watch from before an append in a hurry saves the first look, which would come too soon.
-        """
+    async def wait_until(
+        self, stream: str, is_reached: Callable[[StreamRecord], bool], timeout_s: float
+    ) -> StreamRecord:
+        """Return the stream as soon as it passes the test, or as it is when the time is up."""
         deadline = time.monotonic() + timeout_s
-        partition = keys.partition_of(stream)
-        with nullcontext(since_append) if since_append else self.watch(stream) as watch:
-            if since_append:
-                await watch.wait(min(LOOK_AGAIN_S, timeout_s))
-            while not is_reached(record := await self.get(stream)) and time.monotonic() < deadline:
-                await self._connection.command(
-                    partition, "PUBLISH", keys.WORK_CHANNEL, f"{partition}{keys.HURRY}"
-                )
-                await watch.wait(min(LOOK_AGAIN_S, deadline - time.monotonic()))
+        with self.watch(stream) as watch:
+            while not is_reached(record := await self.get(stream)) and await self.hurry(
+                stream, watch, deadline
+            ):
+                pass
         return record
+
+    async def hurry(self, stream: str, watch: Watch, deadline: float) -> bool:
+        """Ask for the stream's next turn, and wait a while for its commit. False if the time is up."""
+        if (left_s := deadline - time.monotonic()) <= 0:
+            return False
+        partition = keys.partition_of(stream)
+        await self._connection.command(partition, "PUBLISH", keys.WORK_CHANNEL, f"{partition}{keys.HURRY}")
+        await watch.wait(min(LOOK_AGAIN_S, left_s))
+        return True
 
     async def names(self, wanted: StreamFilter, limit: int, after: str = "") -> list[str]:
         """In the order of their names."""

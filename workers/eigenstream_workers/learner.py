@@ -38,9 +38,15 @@ class Learner:
         self._is_connected = True
 
     async def run(self, stop: asyncio.Event) -> None:
+        topics = [f"{number}{mark}" for number in range(keys.PARTITIONS) for mark in ("", keys.HURRY)]
+        with self._store.work_signals.calling(self._dispatch, topics):
+            await self._work(stop)
+        await self._leases.leave()
+
+    async def _work(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
             pool = Pooler(self._store, self._leases).run
-            chores = [group.create_task(chore()) for chore in (self._renew, self._dispatch, self._tidy, pool)]
+            chores = [group.create_task(chore()) for chore in (self._renew, self._tidy, pool)]
             await stop.wait()
             for partition in self._partitions.values():
                 partition.ask_to_stop(SHUT_DOWN_S)
@@ -49,7 +55,6 @@ class Learner:
                 await asyncio.wait(self._tasks)
             for chore in chores:
                 chore.cancel()
-        await self._leases.leave()
 
     async def _renew(self) -> None:
         while True:
@@ -93,13 +98,9 @@ class Learner:
             logger.warning("%s", f"{error} Waiting for it." if error else "Redis is back.")
         self._is_connected = error is None
 
-    async def _dispatch(self) -> None:
-        topics = [f"{number}{mark}" for number in range(keys.PARTITIONS) for mark in ("", keys.HURRY)]
-        with self._store.work_signals.watch(topics) as watch:
-            while True:
-                for topic in await watch.wait(60):
-                    if partition := self._partitions.get(int(topic.removesuffix(keys.HURRY))):
-                        (partition.hurry if topic.endswith(keys.HURRY) else partition.wake)()
+    def _dispatch(self, topic: str) -> None:
+        if partition := self._partitions.get(int(topic.removesuffix(keys.HURRY))):
+            (partition.hurry if topic.endswith(keys.HURRY) else partition.wake)()
 
     async def _tidy(self) -> None:
         for second in itertools.count():

@@ -28,6 +28,7 @@ class LiveStream:
     model: Model | None = None  # loaded only when there are entries for it
     nbytes: int = 0
     used_at: float = field(default_factory=time.monotonic)
+    _weighed: tuple[int, int] | None = None  # the second, and the detector's revision
 
     @classmethod
     def of(cls, record: StreamRecord) -> "LiveStream":
@@ -50,6 +51,11 @@ class LiveStream:
 
     def is_current(self, work: Work) -> bool:
         return (self.generation, self.last_commit) == (work.generation, work.last_commit)
+
+    def note_use(self, model: Model) -> None:
+        self.used_at = time.monotonic()
+        if (now := (int(self.used_at), model.detector.revision)) != self._weighed:
+            self.nbytes, self._weighed = model.detector.nbytes, now
 
     def begin_changes(self) -> Changes:
         changes = Changes(self.name, self.generation, self.last_commit)

@@ -10,7 +10,9 @@ from contextlib import suppress
 from eigenstream_store.capacity import KB, MB
 from eigenstream_store.changes import Changes
 from eigenstream_store.errors import UnavailableError
+from eigenstream_store.keys import HURRY
 from eigenstream_store.leases import Lease
+from eigenstream_store.signals import Watch
 from eigenstream_store.store import Store
 from eigenstream_store.turns import LeaseLostError, Work
 from eigenstream_workers.allowance import Allowance
@@ -37,7 +39,7 @@ class Partition:
         self._store = store
         self._allowance = allowance
         self._awake = asyncio.Event()
-        self._hurried = asyncio.Event()
+        self._hurried = Watch()
         self._was_small = False
         self._to_save: dict[str, bool] = {}  # and whether to evict it then
         self._listening_since: float | None = None
@@ -48,7 +50,7 @@ class Partition:
 
     def hurry(self) -> None:
         """Someone waits for the next turn."""
-        self._hurried.set()
+        self._hurried.signal(HURRY)
         self.wake()
 
     def ask_to_save(self, stream: str, *, evict: bool) -> None:
@@ -69,7 +71,6 @@ class Partition:
         with suppress(LeaseLostError, UnavailableError):  # the log has all that the next worker needs
             while self._saving_s is None:
                 self._awake.clear()
-                self._hurried.clear()
                 has_more = await self._try_turn()
                 await self._linger()
                 if not has_more:
@@ -82,9 +83,7 @@ class Partition:
     async def _linger(self) -> None:
         """A turn costs nearly as much for one small batch as for ten, so let a few gather."""
         if self._was_small and not self._to_save:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(LINGER_S):
-                    await self._hurried.wait()
+            await self._hurried.wait(LINGER_S)
 
     async def take_turn(self) -> bool:
         """Score the waiting rows and commit the results, or nothing if the lease is gone. True if more wait."""

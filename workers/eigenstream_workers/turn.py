@@ -1,7 +1,6 @@
 """One stream's turn: from its queued entries to the changes to commit. No input or output happens here."""
 
 import math
-import time
 from collections.abc import Container, Sequence
 
 import numpy as np
@@ -151,7 +150,7 @@ class Turn:
         model.publish(status, self.changes, self.work.now, has_backlog=self.work.has_more)
         if model.must_save or model.unsaved.is_due(checkpoint_bytes):
             model.save(self.changes, live.offset)
-        live.nbytes, live.used_at = detector.nbytes, time.monotonic()
+        live.note_use(model)
 
     def _watch(self, listening_since: float) -> None:
         """Open a silence if it is time, and ask for the next look."""

@@ -1,5 +1,6 @@
 """The rows that have been scored and wait to be learned."""
 
+from bisect import bisect_right
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,16 +14,15 @@ from eigenstream.formats.state import State
 
 FIRST_BLOCK_ROWS = 48
 WARM_UP_ROWS = 96
-_SIZES = ((WARM_UP_ROWS, 16), (256, 32), (512, 64), (2048, 128))
 LARGEST_BLOCK_ROWS = 256
+_SIZES = (FIRST_BLOCK_ROWS, 16, 32, 64, 128, LARGEST_BLOCK_ROWS)
+_SIZES_FROM = (FIRST_BLOCK_ROWS, WARM_UP_ROWS, 256, 512, 2048)  # the rows at which each next size begins
 SAMPLE_ROWS = 32
 
 
 def block_end(rows: int) -> int:
     """The count of rows at which the block that follows so many rows is learned."""
-    if rows < FIRST_BLOCK_ROWS:
-        return FIRST_BLOCK_ROWS
-    size = next((size for until, size in _SIZES if rows < until), LARGEST_BLOCK_ROWS)
+    size = _SIZES[bisect_right(_SIZES_FROM, rows)]
     return (rows // size + 1) * size
 
 

@@ -138,7 +138,9 @@ class Detector:
     ) -> None:
         if self._layout is None or self._layout.columns != batch.features:
             self._layout = Layout.of(batch.features, self.features if self._pipeline else (), self.settings)
-        values, unknown = batch.values[chunk], np.zeros(len(chunk), bool)
+        is_run = chunk[-1] - chunk[0] < len(chunk)  # which needs no copy
+        values = batch.values[chunk[0] : chunk[-1] + 1] if is_run else batch.values[chunk]
+        unknown = np.zeros(len(chunk), bool)
         if len(self._layout.unknown):
             strangers = self._layout.strangers(values, times.stamps)
             unknown = ~unread(strangers.values)

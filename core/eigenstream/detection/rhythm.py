@@ -30,7 +30,10 @@ def excess_of(errors: Singles) -> Bytes:
 
 
 class Rhythm(Part):
-    """Learns a slot of the day once the stream has left it, so that only earlier days explain a row."""
+    """Learns a slot of the day once the stream has left it, so that only earlier days explain a row.
+
+    `level` and `peaks` are changed in place, as a snapshot has only their summary.
+    """
 
     not_by_feature = ("visits",)
 
@@ -77,7 +80,7 @@ class Rhythm(Part):
 
     def rebase(self, ratio: Floats, shift: Floats) -> None:
         """Follow a change of the features' means and scales."""
-        self.level, self.open_sums = self.level.copy(), self.open_sums.copy()
+        self.open_sums = self.open_sums.copy()
         _rebase(self.level, self.visits, self.open_sums, ratio, shift)
 
     def learn(self, stamps: Floats, rows: Singles, counted: Flags, excess: Bytes) -> None:
@@ -90,8 +93,10 @@ class Rhythm(Part):
         if not len(self.level) and len({self.open_slot, *slots[~np.isnan(slots)].tolist()} - {-1}) > 1:
             self.level = np.zeros((SLOTS + 1, width), np.float32)
             self.peaks = np.zeros((3, SLOTS + 1, 2, width), np.uint8)
-        self.peaks = self.peaks.repeat(3 if len(self.peaks) == 1 else 1, axis=0)
-        self.level, self.visits, self._allowance = self.level.copy(), self.visits.copy(), None
+        elif len(self.peaks) == 1:
+            self.peaks = self.peaks.repeat(3, axis=0)
+        if (slots != self.open_slot).any():  # or else no slot closes
+            self.visits, self._allowance = self.visits.copy(), None
         self.open_sums, self.open_peak = self.open_sums.copy(), self.open_peak.copy()
         self.open_slot = _learn(
             slots,

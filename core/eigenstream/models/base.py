@@ -20,6 +20,8 @@ from eigenstream.formats.state import State
 from eigenstream.models.arrays import Indices
 from eigenstream.models.options import Options
 
+_FLOAT = np.dtype(np.float64)
+
 
 class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """A model that learns, batch by batch and in bounded memory, to turn rows into short codes and back.
@@ -69,15 +71,20 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """The same for rows that follow the last ones learned, which matters to a model of windows."""
         return self.reconstruct(rows)
 
-    @np.errstate(over="ignore", invalid="ignore")  # each model checks its result instead
     def learn(self, rows: Floats, weights: Floats | None = None) -> None:
         """`partial_fit` without input checks. A block that cannot be learned raises and changes nothing."""
         if not len(rows) or (weights is not None and not weights.any()):
             return
         if not self.is_fitted:
             self._begin(rows.shape[1])
-        self._learn(rows, weights)
+        if weights is not None or not self._put_off(rows):
+            with np.errstate(over="ignore", invalid="ignore"):  # each model checks its result instead
+                self._learn(rows, weights)
         self.n_samples_seen_ += len(rows)
+
+    def _put_off(self, rows: Floats) -> bool:
+        """Whether the model has kept these rows, to learn them together with later ones."""
+        return False
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, and learn these rows."""
@@ -96,7 +103,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     def partial_fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn one more batch, of any size from one row. A weight of 2 counts a row twice."""
         rows = self._check_rows(X, reset=not self.is_fitted)
-        self.learn(rows, _check_weights(sample_weight, len(rows)))
+        self.learn(rows, None if sample_weight is None else _check_weights(sample_weight, len(rows)))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -251,9 +258,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     def _is_plain_matrix(self, X: Any) -> bool:
         return (
             type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
+            and X.dtype == _FLOAT
+            and X.ndim == 2
+            and X.size == len(X) * self.n_features_in_ > 0
             and not hasattr(self, "feature_names_in_")
         )
 

@@ -37,8 +37,11 @@ def activate(x: Array, activation: str, xp: ModuleType) -> Array:
 
 def forward(layers: Sequence[Layer], x: Array, xp: ModuleType = np) -> Array:
     for layer in layers:
-        x = x @ layer.weights
-        x += layer.bias
+        if xp is np:
+            x = x @ layer.weights
+            x += layer.bias
+        else:  # one node for autograd, not two
+            x = xp.addmm(layer.bias, x, layer.weights)
         x = activate(x, layer.activation, xp)
     return x
 

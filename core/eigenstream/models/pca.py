@@ -134,17 +134,16 @@ class IncrementalPCA(Reducer):
         merged.update(rows, weights, decay, None if self.standardize else 1.0)
         return merged, decay
 
+    def _put_off(self, rows: Floats) -> bool:
+        if not (self._n_waiting + len(rows) < self._room and np.vdot(rows, rows) < _SAFE_SQUARES):
+            return False
+        self._waiting.append(rows.copy())
+        self._n_waiting += len(rows)
+        if self._view.covariance is not None:
+            self._view = _View()
+        return True
+
     def _learn(self, rows: Floats, weights: Floats | None) -> None:
-        if (
-            weights is None
-            and self._n_waiting + len(rows) < self._room
-            and np.vdot(rows, rows) < _SAFE_SQUARES
-        ):
-            self._waiting.append(rows.copy())
-            self._n_waiting += len(rows)
-            if self._view.covariance is not None:
-                self._view = _View()
-            return
         earlier = self._thawed() if self._frozen else self._settled
         covariance, decay = self._merged(earlier, [*self._waiting, rows], weights)
         self._settle(covariance)

@@ -10,6 +10,8 @@ from eigenstream.batch import Floats
 from eigenstream.models.arrays import shaped
 
 _POWER_STEPS = 3  # for each block, which carries on where the last one stopped
+_LEAST_SINGLE_SHARE = 1e-5
+_NOISE = 12**0.5  # gives uniform draws a variance of 1
 
 
 class Spectrum(NamedTuple):
@@ -104,9 +106,14 @@ def shrink_randomized(factor: Floats, rank: int, random: np.random.Generator) ->
 
     The first rows are the previous result, so the search starts from them.
     """
-    basis = np.eye(len(factor), rank) + random.standard_normal((len(factor), rank)) / len(factor)
+    lengths = np.einsum("ij,ij->i", factor, factor)
+    # Single precision is twice as fast, and will do for the search if even the weakest row stands out in it.
+    is_even = lengths[:rank].min() > _LEAST_SINGLE_SHARE * lengths.sum() > 0
+    searched = (factor * lengths.sum() ** -0.5).astype(np.float32) if is_even else factor
+    noise = random.random((len(factor), rank), searched.dtype) - 0.5
+    basis = np.eye(len(factor), rank, dtype=searched.dtype) + noise * (_NOISE / len(factor))
     for _ in range(2):
-        basis = np.linalg.qr(factor @ (factor.T @ basis))[0]
+        basis = np.linalg.qr(searched @ (searched.T @ basis))[0]
     return basis.T @ factor
 
 

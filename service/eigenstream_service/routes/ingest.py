@@ -1,5 +1,7 @@
 """Taking rows in."""
 
+import asyncio
+import time
 from contextlib import ExitStack, suppress
 from typing import Annotated
 
@@ -108,15 +110,15 @@ async def push_many(request: Request, idempotency_key: IdempotencyKey = None) ->
 async def _wait_for_scores(
     service: Service, stream: str, receipt: Receipt, rows: int, watch: Watch
 ) -> ScoreTable | None:
-    end_row = receipt.first_row + rows
+    store, end_row, deadline = service.store, receipt.first_row + rows, time.monotonic() + WAIT_S
+    await watch.wait()  # the append has hurried the worker
     with suppress(EigenstreamError):  # the rows are stored, so whatever happens now the answer is a 2xx
-        record = await service.store.streams.wait_until(
-            stream,
-            lambda it: it.generation != receipt.generation or it.count("rows_scored") >= end_row,
-            WAIT_S,
-            watch,
-        )
-        table = await service.store.scores.read(stream, receipt.first_row, end_row)
-        if record.generation == receipt.generation and len(table) == rows:
-            return table
+        while True:
+            (generation, scored), table = await asyncio.gather(
+                store.streams.progress(stream), store.scores.read(stream, receipt.first_row, end_row)
+            )
+            if generation != receipt.generation:
+                break
+            if scored >= end_row or not await store.streams.hurry(stream, watch, deadline):
+                return table if len(table) == rows else None
     return None
