@@ -1,16 +1,19 @@
 """The obvious build: FastAPI with a pydantic body, JSON in a Redis Stream, one worker with the plain stack.
 
 `python -m benchmarks.speed.baseline api SOCKET PORT` and `... worker SOCKET` start its two roles.
+`... bare SOCKET PORT` is an API that only decodes with msgspec and queues, and calls that scoring.
 """
 
 import json
 import sys
+from collections import Counter
 
+import msgspec
 import numpy as np
 import redis
 import redis.asyncio
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from pydantic import BaseModel
 
 
@@ -20,9 +23,14 @@ class Table(BaseModel):
     timestamps: list[float] | None = None
 
 
+class QuickTable(msgspec.Struct):
+    features: list[str]
+    rows: list[list[float]]
+    timestamps: list[float] | None = None
+
+
 def api(socket: str, port: str) -> None:
-    app = FastAPI()
-    store = redis.asyncio.Redis(unix_socket_path=socket)
+    app, store = FastAPI(), redis.asyncio.Redis(unix_socket_path=socket)
 
     @app.post("/v1/streams/{stream}/rows", status_code=202)
     async def ingest(stream: str, table: Table):
@@ -33,6 +41,27 @@ def api(socket: str, port: str) -> None:
     async def status(stream: str):
         return {"rows_scored": int(await store.hget("rows_scored", stream) or 0)}
 
+    serve(app, store, port)
+
+
+def bare(socket: str, port: str) -> None:
+    app, store, counts = FastAPI(), redis.asyncio.Redis(unix_socket_path=socket), Counter()
+
+    @app.post("/v1/streams/{stream}/rows", status_code=202)
+    async def ingest(stream: str, request: Request):
+        table = msgspec.json.decode(await request.body(), type=QuickTable)
+        await store.xadd("batches", {"stream": stream, "rows": np.array(table.rows).tobytes()})
+        counts[stream] += len(table.rows)
+        return {"accepted": len(table.rows)}
+
+    @app.get("/v1/streams/{stream}")
+    async def status(stream: str):
+        return {"rows_scored": counts[stream]}
+
+    serve(app, store, port)
+
+
+def serve(app: FastAPI, store: redis.asyncio.Redis, port: str) -> None:
     @app.get("/readyz")
     async def ready():
         return await store.ping()
@@ -61,4 +90,4 @@ def worker(socket: str) -> None:
 
 
 if __name__ == "__main__":
-    {"api": api, "worker": worker}[sys.argv[1]](*sys.argv[2:])
+    {"api": api, "bare": bare, "worker": worker}[sys.argv[1]](*sys.argv[2:])

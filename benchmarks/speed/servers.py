@@ -52,7 +52,7 @@ class Server:
 def role_of(process: psutil.Process) -> str:
     if process.name().startswith(("valkey", "redis")):
         return "redis"
-    return next((word for word in process.cmdline() if word in {"up", "api", "worker"}), "other")
+    return next((word for word in process.cmdline() if word in {"up", "api", "bare", "worker"}), "other")
 
 
 @contextlib.contextmanager
@@ -63,7 +63,7 @@ def eigenstream_up(**variables: str) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
-def obvious_build() -> Iterator[Server]:
+def obvious_build(models: bool = True) -> Iterator[Server]:
     with _empty_server() as server:
         # Eigenstream's own server with its own settings, so that the durability is the same.
         _launch(
@@ -75,6 +75,8 @@ def obvious_build() -> Iterator[Server]:
             [*baseline, "worker", server.redis_socket],
             [*baseline, "api", server.redis_socket, server.port],
         ]
+        if not models:
+            commands = [[*baseline, "bare", server.redis_socket, server.port]]
         _start(server, commands, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
         yield server
 

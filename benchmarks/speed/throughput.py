@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from benchmarks.healthy import simulate
 from benchmarks.speed import load
@@ -78,7 +79,11 @@ class Traffic:
 
 async def side_by_side(name: str, size: float, warm_rows: int) -> None:
     workload, paces, table = WORKLOADS[name], [], []
-    systems = [("Obvious build", obvious_build, BASELINE_SHARE), ("Eigenstream", eigenstream_up, 1)]
+    systems = [
+        ("Obvious build", obvious_build, BASELINE_SHARE),
+        ("Eigenstream", eigenstream_up, 1),
+        ("Decoding and XADD alone", partial(obvious_build, models=False), 1),
+    ]
     for label, start, share in systems:
         batches = max(round(workload.batches * size * share), 1)
         traffic = Traffic(workload, batches, warm_rows)

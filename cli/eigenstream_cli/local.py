@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from eigenstream_store.embedded import DataFolder
 from eigenstream_store.errors import SetupError
 from eigenstream_store.store import Store
 
-WATCH_EVERY_S = 0.2
+WATCH_EVERY_S, LOOKS_FOR_A_REWRITE = 0.2, 5
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,13 @@ def run_locally(
         listener = stack.enter_context(listen(plan.host, plan.port))
         if plan.redis_url:
             supervisor, url = stack.enter_context(Supervisor()), plan.redis_url
+            rest = partial(time.sleep, WATCH_EVERY_S)
         else:
             folder = DataFolder(plan.data)
             lock = stack.enter_context(folder.claim())
-            start_embedded(supervisor := stack.enter_context(Supervisor()), folder, lock, plan.redis_memory)
-            url = folder.url
+            supervisor = stack.enter_context(Supervisor())
+            server = start_embedded(supervisor, folder, lock, plan.redis_memory)
+            url, rest = folder.url, partial(_tend, server, folder)
         asyncio.run(_check(plan, url, listener))
         children = [*_apis(plan, url, listener), *_workers(plan, url, listener)]
         if has_targets:
@@ -72,9 +75,15 @@ def run_locally(
         on_ready(local_url(listener))
         while True:
             supervisor.restart_the_dead()
-            if not plan.redis_url:
-                folder.free_cache()
-            time.sleep(WATCH_EVERY_S)
+            rest()
+
+
+def _tend(server: Child, folder: DataFolder) -> None:
+    """For WATCH_EVERY_S. Left alone, a rewrite of the server's file would take a core from the workers."""
+    folder.free_cache()
+    for _ in range(LOOKS_FOR_A_REWRITE):
+        server.put_forks_last()
+        time.sleep(WATCH_EVERY_S / LOOKS_FOR_A_REWRITE)
 
 
 async def _check(plan: Plan, url: str, listener: socket.socket) -> None:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def start_embedded(
     supervisor: Supervisor, folder: DataFolder, lock: int, memory_mib: int | None = None
-) -> None:
+) -> Child:
     """Returns once the server has loaded its data, however long that takes."""
     command = folder.server_command((memory_mib or resources.memory_mib() // 2) * 2**20)
     supervisor.start(server := Child("embedded server", command, descriptors=[lock], prepare=folder.mend))
@@ -32,6 +32,7 @@ def start_embedded(
         raise SetupError(f"The embedded server did not start. {folder.log} says why.")
 
     asyncio.run(wait())
+    return server
 
 
 def with_store(redis_url: str | None, data: Path, work: Callable[[Store], Awaitable[T]]) -> T:

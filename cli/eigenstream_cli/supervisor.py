@@ -4,13 +4,16 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
 import click
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 5.0
 STOP_PATIENCE_S = 30
+FORK_NICENESS = 15  # which still gets a tenth of a core beside a busy worker
 # glibc would hand the memory of each large buffer back to the kernel, and fault it in again for the next.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(8 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20)}
 
@@ -30,6 +33,14 @@ class Child:
     @property
     def has_ended(self) -> bool:
         return self.process is not None and self.process.poll() is not None
+
+    def put_forks_last(self) -> None:
+        """Have the processes that it has forked give way to all others, on Linux. It is cheap to call often."""
+        if self.process and not self.has_ended:
+            pid = self.process.pid
+            with suppress(OSError):
+                for fork in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                    os.setpriority(os.PRIO_PROCESS, int(fork), FORK_NICENESS)
 
 
 class Supervisor:

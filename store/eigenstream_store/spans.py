@@ -28,7 +28,7 @@ class Span:
         batches = [entry.batch() for entry in entries]
         batch = _join(batches)
         timestamps = batch.timestamps
-        if timestamps is None or np.isnan(timestamps).any():
+        if timestamps is None or np.count_nonzero(np.isnan(timestamps)):
             arrivals = np.repeat([entry.arrived_at for entry in entries], list(map(len, batches)))
             timestamps = (
                 arrivals if timestamps is None else np.where(np.isnan(timestamps), arrivals, timestamps)

@@ -1,5 +1,7 @@
 """The few recent scores that a stream's status carries for lists and metrics."""
 
+import math
+
 import numpy as np
 
 from eigenstream.batch import Floats
@@ -11,21 +13,23 @@ PEAK_SPAN_S, PEAK_SPANS = 10, 7
 
 
 def note_scores(status: Status, first_row: int, scores: Floats, now: float) -> None:
-    peak = float(np.fmax.reduce(scores))
-    if np.isnan(peak):
+    if math.isnan(peak := float(np.fmax.reduce(scores))):
         return
-    start = int(now // PEAK_SPAN_S * PEAK_SPAN_S)
-    peaks = {
-        time: value for time, value in status.recent_peaks.items() if time > start - PEAK_SPANS * PEAK_SPAN_S
-    }
-    status.recent_peaks = peaks | {start: min(max(peak, peaks.get(start, 0.0)), LARGEST)}
+    start, peaks = int(now // PEAK_SPAN_S * PEAK_SPAN_S), status.recent_peaks
+    if start not in peaks:
+        oldest = start - PEAK_SPANS * PEAK_SPAN_S
+        peaks = status.recent_peaks = {time: value for time, value in peaks.items() if time > oldest}
+    peaks[start] = min(max(peak, peaks.get(start, 0.0)), LARGEST)
 
-    tail = scores[-SPARKLINE_POINTS * ROWS_PER_POINT :].tolist()
-    for row, score in enumerate(tail, first_row + len(scores) - len(tail)):
+    tail, points = np.minimum(scores[-SPARKLINE_POINTS * ROWS_PER_POINT :], LARGEST), status.sparkline
+    latest = None
+    for row, score in enumerate(tail.round(3).tolist(), first_row + len(scores) - len(tail)):
         if score >= 0:  # not NaN
-            status.score = min(score, LARGEST)
-            if row % ROWS_PER_POINT == 0 or not status.sparkline:
-                status.sparkline.append(round(status.score, 3))
-            elif status.score > status.sparkline[-1]:
-                status.sparkline[-1] = round(status.score, 3)
-    del status.sparkline[:-SPARKLINE_POINTS]
+            latest = row - first_row
+            if row % ROWS_PER_POINT == 0 or not points:
+                points.append(score)
+            elif score > points[-1]:
+                points[-1] = score
+    if latest is not None:
+        status.score = min(float(scores[latest]), LARGEST)
+    del points[:-SPARKLINE_POINTS]

@@ -16,7 +16,7 @@ from eigenstream.detection.exact import TILE
 from eigenstream.detection.features import Layout, Newcomers, unread
 from eigenstream.detection.gate import Gate
 from eigenstream.detection.incidents import Incidents
-from eigenstream.detection.part import Flags
+from eigenstream.detection.part import Flags, some
 from eigenstream.detection.pipeline import Pipeline
 from eigenstream.detection.results import Incident, Reason, Resolution, Result, Scores, Verdict
 from eigenstream.detection.settings import Settings
@@ -110,7 +110,7 @@ class Detector:
     def _chunks(self, batch: Batch, stamps: Floats, reasons: np.ndarray) -> Iterator[np.ndarray]:
         """The places of the rows to take, in runs within which the model cannot change."""
         empty = unread(batch.values)
-        if empty.any():
+        if some(empty):
             reasons[empty & (reasons == 0)] = Reason.NO_READINGS
         places = (reasons == 0).nonzero()[0]
         while len(places):
@@ -165,7 +165,7 @@ class Detector:
             return np.zeros(len(chunk), bool)
         pipeline.counters.convert(values, times.stamps, times.late, times.after_gap)
         empty = unread(values)
-        if scored_some := empty.any():
+        if scored_some := some(empty):
             values, chunk, times = values[~empty], chunk[~empty], Times._make(each[~empty] for each in times)
         if len(chunk):
             incidents = None if figures is None else self._incidents

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigenstream.batch import Floats
-from eigenstream.detection.history import TREND_RATE
+from eigenstream.detection.history import TREND_RATE, follow
 from eigenstream.detection.kernel import kernel
 from eigenstream.detection.part import Flags, Part, Singles
 
@@ -40,7 +40,7 @@ def _add_products(rows: Singles, rhythm: Singles, healthy: Flags, trend: Singles
                 sums[3, feature] += recent * deviation
                 sums[4, feature] += usual * deviation
         for feature in range(len(trend)):
-            trend[feature] += TREND_RATE * (rows[row, feature] - rhythm[row, feature] - trend[feature])
+            trend[feature] = follow(trend[feature], rows[row, feature] - rhythm[row, feature], TREND_RATE)
 
 
 @kernel

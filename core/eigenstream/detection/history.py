@@ -5,8 +5,8 @@ import numpy as np
 from eigenstream.batch import Floats
 from eigenstream.detection.errors import MEAN, TYPICAL, excuse
 from eigenstream.detection.exact import hold
-from eigenstream.detection.kernel import kernel
-from eigenstream.detection.part import Flags, Part, Singles
+from eigenstream.detection.kernel import kernel, step
+from eigenstream.detection.part import Flags, Part, Singles, some
 from eigenstream.detection.spread import View
 
 TREND_RATE = np.float32(0.05)
@@ -70,7 +70,7 @@ class History(Part):
         if offsets is not None:
             held = hold(offsets, None, self.offset)
             breaks, self.offset = breaks | (held[1:] != held[:-1]), offsets[-1].copy()
-        if not breaks.any() and not self.unsettled.any():
+        if not some(breaks) and not some(self.unsettled):
             return None
         _settle(breaks, self.unsettled)
         return breaks
@@ -97,6 +97,11 @@ class History(Part):
         return smoothed
 
 
+@step
+def follow(average: np.float32, value: np.float32, rate: np.float32) -> np.float32:
+    return average + rate * (value + _TINY - average)
+
+
 @kernel
 def _add_views(
     residuals: Singles,
@@ -119,7 +124,7 @@ def _add_views(
         for feature in range(width):
             unseasonal, recent = last[feature] - rhythm[row, feature], trend[feature]
             residuals[row, View.CHANGE.value, feature] = unseasonal - recent
-            trend[feature] = recent + TREND_RATE * (unseasonal + _TINY - recent)
+            trend[feature] = follow(recent, unseasonal, TREND_RATE)
             is_back[row, feature] = abs(recent) > max(_AWAY, abs(unseasonal + unseasonal))
 
 
@@ -189,5 +194,5 @@ def _smooth_errors(
                 counted[kind, feature] = share * error if is_read else held
             for feature in range(width):
                 held, recent = counted[kind, feature], average[kind, feature]
-                recent += rate * ((typical if absence[feature] > _HELD_ROWS else held) + _TINY - recent)
+                recent = follow(recent, typical if absence[feature] > _HELD_ROWS else held, rate)
                 smoothed[row, kind, feature] = average[kind, feature] = recent

@@ -18,6 +18,7 @@ T = TypeVar("T")
 COMPILED: dict[Callable[..., Any], Any] = {}
 """Each kernel, with its compiled form once it has been called."""
 
+_UNKNOWN_STEPS: list[Callable[..., Any]] = []  # to Numba
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CACHE_FAULTS = (
     RuntimeError,
@@ -39,9 +40,17 @@ def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
     return call  # type: ignore[return-value]
 
 
+def step(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
+    """A function of a few numbers that kernels may call. They cannot call each other."""
+    _UNKNOWN_STEPS.append(function)
+    return function
+
+
 def _first_call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     import numba  # which takes longer than opening a snapshot does
 
+    while _UNKNOWN_STEPS:
+        numba.extending.register_jitable(inline="always")(_UNKNOWN_STEPS.pop())
     # Numba builds in constants from other files, and would not notice when they change.
     function.__qualname__ = f"{function.__name__}-{_checksum():08x}"
     try:

@@ -11,6 +11,9 @@ from eigenstream.models.arrays import Indices, shaped, take_features
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 
+some = np.count_nonzero
+"""As a test, four times as quick as `any` on a few rows."""
+
 
 class Part:
     """A stage whose state is its public attributes: numbers and arrays.

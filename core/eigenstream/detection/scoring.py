@@ -11,7 +11,7 @@ from eigenstream.detection.exact import windowed
 from eigenstream.detection.history import History
 from eigenstream.detection.kernel import kernel
 from eigenstream.detection.normal import Normal, Standardised
-from eigenstream.detection.part import Flags, Singles
+from eigenstream.detection.part import Flags, Singles, some
 from eigenstream.detection.spread import ROW_VIEWS, VIEWS, View
 
 _STUCK_ERROR = 4.5
@@ -37,7 +37,7 @@ def stream_errors(
 ) -> Errors:
     """The errors of rows that follow those in `history`, which moves on."""
     seen = normal.standardise(values, position)
-    late = times.late[:, None] if times.late.any() else None
+    late = times.late[:, None] if some(times.late) else None
     in_order = seen.present if late is None else seen.present & ~late
     residuals = normal.row_views(seen, VIEWS, position)
     if (model := normal.waveforms) is not None:
@@ -46,7 +46,7 @@ def stream_errors(
         residuals[:, View.AUTOENCODER] = (series[-len(values) :] - rebuilt) / normal.scale
     # Coming back from far away is a change, but no fault.
     breaks = history.add_views(residuals, in_order, normal.rhythm.usual(times.stamps), normal.trust)
-    if times.after_gap.any():
+    if some(times.after_gap):
         breaks[times.after_gap] = True
     spreads, pastless = normal.in_spreads(residuals), history.broken(breaks, seen.offsets)
     if late is not None:
@@ -54,7 +54,7 @@ def stream_errors(
     if pastless is not None:
         spreads[:, ROW_VIEWS:] = np.where(pastless[:, None], spreads[:, :ROW_VIEWS], spreads[:, ROW_VIEWS:])
     errors = feature_errors(normal, seen, residuals, spreads)
-    if (stuck := history.stuck(values, in_order, normal.stuck_after)).any():
+    if some(stuck := history.stuck(values, in_order, normal.stuck_after)):
         _add_stuck(errors, stuck & ~is_rate, seen)  # a counter may well stand still
     smoothed = history.smooth_errors(errors, seen.present)
     if seen.wild is not None:

@@ -192,13 +192,15 @@ class Snapshot:
         return row_errors(self._normal, values)
 
     def drift_from(self, components: Floats, features: Sequence[str]) -> float:
-        """The mean angle, in degrees, from these components to an earlier subspace, weighted by variance."""
-        places = {name: place for place, name in enumerate(features)}
-        shared = [(place, places[name]) for place, name in enumerate(self.features) if name in places]
-        if not shared:
-            return 90.0
-        ours, theirs = np.array(shared).T
-        leading, basis = self.components[: len(components), ours], np.linalg.qr(components[:, theirs].T)[0]
+        """The mean angle, in degrees, from these components to earlier ones, weighted by variance."""
+        leading, basis = self.components[: len(components)], components.T
+        if features != self.features:
+            places = {name: place for place, name in enumerate(features)}
+            shared = [(place, places[name]) for place, name in enumerate(self.features) if name in places]
+            if not shared:
+                return 90.0
+            ours, theirs = np.array(shared).T
+            leading, basis = leading[:, ours], np.linalg.qr(basis[theirs])[0]
         weights = self.explained_variance[: len(leading)]
         whole = weights @ np.square(leading).sum(axis=1)
         outside = weights @ np.square(leading - leading @ basis @ basis.T).sum(axis=1)

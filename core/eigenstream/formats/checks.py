@@ -48,7 +48,7 @@ def check_features(names: Sequence[Any]) -> tuple[str, ...]:
 
 def check_finite(values: Floats, features: Sequence[str]) -> None:
     infinite = np.isinf(values)
-    if infinite.any():
+    if np.count_nonzero(infinite):
         row, column = map(int, np.argwhere(infinite)[0])
         raise InputError(
             "the reading is infinite. Send a finite number, or null if there is no reading.",

@@ -105,6 +105,7 @@ class Autoencoder(NeuralReducer):
         self.binary_ = self._find_columns(self.binary_features)
         self._saved_codes: IncrementalPCA | None = None
         self._views: list[Any] = [None, None]  # the parameters, and the layers that are views of them
+        self._spread: list[Any] = [None] * 3  # the network, the buffer, and the PCA of its codes
         super()._start(n_features)
 
     @property
@@ -201,10 +202,12 @@ class Autoencoder(NeuralReducer):
     def _code_spread(self) -> IncrementalPCA:
         if self._saved_codes is not None and not len(self._buffer):
             return self._saved_codes
-        sample = self._buffer if len(self._buffer) else np.zeros((1, self.n_features_in_))
-        spread = IncrementalPCA()
-        spread.learn(forward(self.layers_[0], sample.astype(np.float64)))
-        return spread
+        if self._spread[0] is not self._adam or self._spread[1] is not self._buffer:
+            sample = self._buffer if len(self._buffer) else np.zeros((1, self.n_features_in_))
+            (spread := IncrementalPCA()).learn(forward(self.layers_[0], sample.astype(np.float64)))
+            self._spread[:] = self._adam, self._buffer, spread
+        found: IncrementalPCA = self._spread[2]
+        return found
 
     def select_features(
         self, source: Indices, mean: Floats | float = 0.0, variance: Floats | float = 0.0
@@ -241,7 +244,7 @@ class Autoencoder(NeuralReducer):
         self._saved_codes = IncrementalPCA.from_state(state["codes"]) if "codes" in state else None
         if self._code_size < 1 or (self._saved_codes and self._saved_codes.n_features_in_ != self._code_size):
             raise ValueError("its code size is wrong")
-        self._views = [None, None]
+        self._views, self._spread = [None, None], [None] * 3
         super()._load(state)
 
 

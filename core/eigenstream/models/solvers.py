@@ -40,7 +40,7 @@ class Spectrum(NamedTuple):
         spectrum = cls(shaped(variances, -1), shaped(directions, len(variances), n_features), float(total))
         if not 1 <= len(variances) <= n_features or variances.min() < 0 or total < 0:
             raise ValueError("its variances are negative, or do not fit its size")
-        if not np.allclose(np.linalg.norm(directions, axis=1), 1):
+        if not np.abs(np.square(directions).sum(axis=1) - 1).max() < 2e-5:
             raise ValueError("its components are not of unit length")
         return spectrum
 
