@@ -18,6 +18,7 @@ _SALTS = (
 
 WORK_CHANNEL = "es:work"  # a partition's queue is no longer empty
 HURRY = "!"  # follows the partition there, when a request waits for its next turn
+FREE = "free"  # there too, when a lease has been let go
 COMMIT_CHANNEL = "es:commit"  # streams, one a line, whose results were just written
 STAGED_CHANNEL = "es:staged"  # a partition has new samples
 EVENT_CHANNEL = "es:event"  # a partition has a new event

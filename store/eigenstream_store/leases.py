@@ -4,9 +4,10 @@ import asyncio
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle
 
 from eigenstream_store import keys
-from eigenstream_store.connection import Connection
+from eigenstream_store.connection import Connection, as_dict
 from eigenstream_store.errors import UnavailableError
 
 LEASE_S = 5
@@ -30,6 +31,8 @@ class Leases:
     def __init__(self, connection: Connection, role: str, name: str) -> None:
         self.held: dict[int, Lease] = {}
         self.is_leaving = False  # then it renews what it holds, and takes no more
+        self.load = 0  # to tell the others
+        self.others_loads: dict[str, int] = {}
         self._connection = connection
         self._role = role
         self._name = name
@@ -44,12 +47,15 @@ class Leases:
         """Leases that are now another process's share."""
         return [lease for partition, lease in self.held.items() if partition not in self._share]
 
-    async def renew(self) -> set[int]:
-        """Keep the leases held and take those of our share that are free. Returns partitions with work."""
+    async def renew(self, loan: tuple[int, str] | None = None) -> set[int]:
+        """Keep the leases held and take those of our share that are free. Returns partitions with work.
+
+        A `loan` makes a partition the share of the process named, until one joins or leaves.
+        """
         async with self._lock:
             failure = None
             try:
-                await self._find_share()
+                await self._find_share(loan)
             except UnavailableError as error:
                 failure = error  # partitions on other nodes can still be served
             partitions = sorted(self.held if self.is_leaving else self._share | self.held.keys())
@@ -70,14 +76,17 @@ class Leases:
 
     async def leave(self) -> None:
         with suppress(UnavailableError):  # then they lapse
-            await self._connection.script("heartbeat", keys.HOME, self._role, self._name, 0)
+            await self._connection.script("heartbeat", keys.HOME, self._role, self._name, 0, 0)
             await asyncio.gather(*map(self.release, list(self.held.values())))
 
-    async def _find_share(self) -> None:
-        members = sorted(
-            await self._connection.script("heartbeat", keys.HOME, self._role, self._name, LEASE_S)
+    async def _find_share(self, loan: tuple[int, str] | None) -> None:
+        members, loads, loans = await self._connection.script(
+            "heartbeat", keys.HOME, self._role, self._name, LEASE_S, self.load, *(loan or ())
         )
-        self._share = set(range(members.index(self._name.encode()), keys.PARTITIONS, len(members)))
+        self.others_loads = {name: int(load) for name, load in as_dict(loads).items() if name != self._name}
+        owners = dict(zip(range(keys.PARTITIONS), cycle(sorted(members))))
+        owners |= {int(partition): name for partition, name in as_dict(loans).items() if name in members}
+        self._share = {partition for partition, name in owners.items() if name.decode() == self._name}
 
     async def _renew(self, partition: int) -> int | None:
         lease = Lease(partition, self._tokens.setdefault(partition, secrets.token_hex(8)))
@@ -102,4 +111,6 @@ class Leases:
 
 async def count_members(connection: Connection, role: str) -> int:
     """How many processes of a role are alive."""
-    return len(await connection.script("heartbeat", keys.HOME, role, "", 0))
+    seconds, microseconds = await connection.command(keys.HOME, "TIME")
+    key, now = f"{keys.prefix(keys.HOME)}members:{role}", int(seconds) + int(microseconds) / 1e6
+    return int(await connection.command(keys.HOME, "ZCOUNT", key, now, "+inf"))

@@ -5,8 +5,10 @@ import sys
 
 import numpy as np
 import pytest
+from redis import Redis
 
 from eigenstream import Detector
+from eigenstream_cli.supervisor import FORK_NICENESS
 from eigenstream_store.store import Store
 from tests.support.pump import column, with_fault
 from tests.support.service import Service, is_alive, path_of, run, wait_for
@@ -108,6 +110,18 @@ def test_the_api_and_the_server_are_restarted(tmp_path):
         wait_for(lambda: service.api.push("a", [[2.0]], headers={"Idempotency-Key": "k"}).is_success)
         service.api.scored("a")
         assert service.api.json(f"{path_of('a')}/rows")["rows"] == [[1.0], [2.0]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's forks cheaply")
+def test_a_rewrite_gives_way_to_the_service(tmp_path):
+    with Service(tmp_path, "--workers", 1) as service, Redis.from_url(service.redis_url) as redis:
+        service.api.feed("a", [[1.0]])
+        (server,) = service.children("valkey")
+        redis.config_set("rdb-key-save-delay", 500_000)  # microseconds, so that it can be watched
+        redis.bgrewriteaof()
+        wait_for(lambda: [fork.nice() for fork in server.children()] == [FORK_NICENESS], 20)
+        assert server.nice() < FORK_NICENESS
+        redis.config_set("rdb-key-save-delay", 0)
 
 
 def test_the_api_serves_the_models_without_torch(service, api, stream):

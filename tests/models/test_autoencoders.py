@@ -107,6 +107,14 @@ def test_on_off_features_come_back_as_probabilities():
         Autoencoder(2, binary_features=["off"]).fit(frame)
 
 
+def test_t2_follows_further_learning():
+    looked, unlooked = (Autoencoder(6).partial_fit(UNSEEN[:100]) for _ in range(2))
+    looked.t2(UNSEEN)
+    for model in (looked, unlooked):
+        model.partial_fit(UNSEEN[100:])
+    np.testing.assert_array_equal(looked.t2(UNSEEN), unlooked.t2(UNSEEN))
+
+
 def test_t2_is_near_the_code_size_on_normal_rows_and_survives_a_snapshot(plain):
     assert plain.t2(UNSEEN).mean() == pytest.approx(6, rel=0.2)
     np.testing.assert_allclose(

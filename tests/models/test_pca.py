@@ -178,3 +178,13 @@ def test_planted_topics_are_recovered(solver):
         counts[:, words] += random.poisson(1.0, (1500, 40)) * (random.random((1500, 1)) < share)
     components = feed(IncrementalPCA(4, solver=solver), counts).components_
     np.testing.assert_array_equal(np.sort(np.argsort(-np.abs(components), axis=1)[:, :40]), vocabularies)
+
+
+@pytest.mark.parametrize("weakest", [1.0, 1e-2, 1e-5])
+def test_a_sketch_finds_directions_far_weaker_than_the_first(weakest):
+    random = np.random.default_rng(0)
+    directions = np.linalg.qr(random.normal(size=(60, 20)))[0].T
+    rows = (random.normal(size=(6000, 20)) * np.geomspace(2, weakest, 20)) @ directions
+    sketch = feed(IncrementalPCA(4, solver="randomized"), rows, 300)
+    exact = np.linalg.eigvalsh(np.cov(rows.T))[::-1]
+    np.testing.assert_allclose(sketch.spectrum_.variances, exact[:20], rtol=1e-3)

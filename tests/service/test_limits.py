@@ -1,3 +1,4 @@
+import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -90,6 +91,22 @@ def test_an_expired_row_gets_410_with_the_oldest_kept(tmp_path):
 
         assert (gone.status_code, gone.json()["oldest_row"] > 0) == (410, True)
         assert service.api.json("/v1/streams/long/rows", limit=1)["row"] == [gone.json()["oldest_row"]]
+
+
+def test_the_bytes_of_requests_under_way_are_bounded_and_given_back(small):
+    half = bytes(MAX_BODY_BYTES // 2)
+    head = f"POST /v1/streams/quiet/rows HTTP/1.1\r\nContent-Length: {MAX_BODY_BYTES}"
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(opened(small, head)) for _ in range(17)]
+        for connection in stalled:
+            connection.sendall(half)
+        answered, _, _ = select.select(stalled, [], [], 60)
+        assert answered[0].recv(12) == b"HTTP/1.1 503"
+
+    wait_for(lambda: small.api.push("quiet", healthy(1)).is_success)
+    for _ in range(17):  # more than the bound in all, so that a leak would show
+        assert small.api.post("/v1/streams/quiet/rows", content=half).status_code == 422
+    assert "Traceback" not in small.log.read_text()
 
 
 def test_the_number_of_streams(small):

@@ -3,7 +3,7 @@ import pytest
 
 from eigenstream_store import keys
 from eigenstream_store.changes import Changes
-from eigenstream_store.leases import Leases
+from eigenstream_store.leases import Leases, count_members
 from eigenstream_store.scores import PACKED
 from eigenstream_store.turns import LeaseLostError
 from tests.support.store import append, take_lease
@@ -72,3 +72,26 @@ async def test_partitions_are_shared_out_and_never_held_twice(store):
     await first.leave()
     await second.renew()
     assert len(second.held) == keys.PARTITIONS
+
+
+async def test_a_lent_partition_moves_until_a_worker_joins(store):
+    async def settle(*workers):
+        for leases in workers * 3:
+            await leases.renew()
+            for lease in leases.surplus:
+                await leases.release(lease)
+        assert sorted(n for leases in workers for n in leases.held) == list(range(keys.PARTITIONS))
+
+    first, second, third = (Leases(store.connection, "worker", name) for name in "abc")
+    second.load = 3
+    await settle(first, second)
+    assert first.others_loads == {"b": 3}
+
+    await first.renew(loan=(0, "b"))
+    await first.renew(loan=(2, "nobody"))
+    await settle(first, second)
+    assert (0 in second.held, 2 in first.held, len(second.held)) == (True, True, 17)
+
+    await settle(first, second, third)
+    assert sorted(first.held) == list(range(0, keys.PARTITIONS, 3))
+    assert await count_members(store.connection, "worker") == 3

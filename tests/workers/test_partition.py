@@ -1,5 +1,8 @@
 """A partition's turns, taken by hand against a real store."""
 
+import asyncio
+import threading
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ from eigenstream import Detector
 from eigenstream.detection.results import Reason
 from eigenstream_store.capacity import KB
 from eigenstream_workers.allowance import Allowance
+from eigenstream_workers.compute import compute
 from eigenstream_workers.partition import Partition
 from tests.support.pump import healthy, with_fault
 from tests.support.store import append, take_lease
@@ -95,3 +99,20 @@ async def test_a_stream_that_cannot_be_published_is_held_with_its_rows(store, mo
     freed = await store.streams.get("a")
     assert ("ZeroDivisionError" in held.status.error, held.count("rows_scored")) == (True, 0)
     assert (freed.status.error, freed.count("rows_scored")) == (None, 301)
+
+
+async def test_a_hand_over_drops_the_waiting_turn_and_still_saves(store):
+    await append(store, "a", healthy(300))
+    await drain(partition := await new_worker(store))
+    await append(store, "a", healthy(5000))
+    others_turns = asyncio.ensure_future(compute((done := threading.Event()).wait, 30))
+    running = asyncio.create_task(partition.run())
+    while not partition.busy_until:
+        await asyncio.sleep(0.01)
+    partition.ask_to_stop(0.2)
+    await asyncio.sleep(0.3)  # so that the time for saving would be over, if it counted from now
+    done.set()
+    await asyncio.gather(others_turns, running)
+
+    record = await store.streams.get("a")
+    assert (record.count("rows_scored"), record.saved) == (300, record.offset)

@@ -15,12 +15,14 @@ from eigenstream_store.store import Store
 from eigenstream_workers.allowance import SQUEEZE_ABOVE, Allowance
 from eigenstream_workers.assembler import Assembler
 from eigenstream_workers.groups.pooler import Pooler
+from eigenstream_workers.lending import Lender
 from eigenstream_workers.partition import Partition
 
 logger = logging.getLogger(__name__)
 
 EVICT_IDLE_AFTER_S = 900
 HAND_OVER_S, SHUT_DOWN_S = 3, 20
+LOOKS_PER_RENEWAL = 5  # a worker that is busy, or has lost Redis, renews at each
 SWEEP_BELOW = 0.7  # of the allowance that streams may have grown to
 
 
@@ -31,6 +33,7 @@ class Learner:
         self._store = store
         self._memory_bytes = memory_bytes
         self._leases = Leases(store.connection, "worker", name)
+        self._lender = Lender()
         self._allowance = Allowance()
         self._partitions: dict[int, Partition] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -57,13 +60,26 @@ class Learner:
                 chore.cancel()
 
     async def _renew(self) -> None:
-        while True:
-            try:
-                self._follow_leases(await self._leases.renew())
-                self._note_connection(None)
-            except UnavailableError as error:
-                self._note_connection(error)
-            await asyncio.sleep(RENEW_EVERY_S if self._is_connected else 0.2)
+        with self._store.work_signals.watch([keys.FREE]) as freed:
+            while True:
+                try:
+                    self._follow_leases(await self._leases.renew(self._plan_loan()))
+                    self._note_connection(None)
+                except UnavailableError as error:
+                    self._note_connection(error)
+                for _ in range(LOOKS_PER_RENEWAL):
+                    was_freed = await freed.wait(RENEW_EVERY_S / LOOKS_PER_RENEWAL)
+                    if was_freed or self._leases.load or self._load() or not self._is_connected:
+                        break
+
+    def _load(self) -> int:
+        now = time.monotonic()
+        return sum(each.busy_until > now for each in self._partitions.values())
+
+    def _plan_loan(self) -> tuple[int, str] | None:
+        self._leases.load = self._load()
+        behind = {n: len(each.roster.streams) for n, each in self._partitions.items() if each.is_behind}
+        return self._lender.choose(behind, self._leases.others_loads)
 
     def _follow_leases(self, with_work: Iterable[int]) -> None:
         kept = set(self._leases.held.values()) - set(self._leases.surplus)

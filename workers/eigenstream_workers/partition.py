@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 BYTES_PER_TURN, BYTES_PER_STREAM = 1 * MB, 1 * MB
 SAVES_PER_COMMIT = 8
 AT_ONCE_S = 0.003
+BUSY_FOR_S = 0.3
 SMALL_TURN_BYTES, SMALL_TURN_STREAMS, LINGER_S = 128 * KB, 32, 0.25
 
 
@@ -36,6 +37,8 @@ class Partition:
     def __init__(self, store: Store, lease: Lease, allowance: Allowance) -> None:
         self.lease = lease
         self.roster = Roster(store)
+        self.is_behind = False  # as more than a little was waiting after its last turn
+        self.busy_until = 0.0  # a moment after its last large turn
         self._store = store
         self._allowance = allowance
         self._awake = asyncio.Event()
@@ -72,9 +75,12 @@ class Partition:
             while self._saving_s is None:
                 self._awake.clear()
                 has_more = await self._try_turn()
+                self.is_behind = has_more and not self._was_small
+                self.busy_until = min(self.busy_until, time.monotonic() + BUSY_FOR_S)
                 await self._linger()
                 if not has_more:
                     await self._awake.wait()
+            self.is_behind = False
             self._to_save = dict.fromkeys(self.roster.streams, True)
             deadline = time.monotonic() + self._saving_s
             while self._to_save and time.monotonic() < deadline:
@@ -89,10 +95,12 @@ class Partition:
         """Score the waiting rows and commit the results, or nothing if the lease is gone. True if more wait."""
         works = await self._store.turns.read(self.lease, BYTES_PER_TURN, BYTES_PER_STREAM)
         size = sum(len(entry.data) for work in works for entry in work.entries)
-        is_behind = len(works) >= SMALL_TURN_STREAMS or any(work.has_more for work in works)
-        self._was_small = 0 < size < SMALL_TURN_BYTES and not is_behind
+        is_crowded = len(works) >= SMALL_TURN_STREAMS or any(work.has_more for work in works)
+        self._was_small = 0 < size < SMALL_TURN_BYTES and not is_crowded
         if not works:
             return False
+        if size and not self._was_small:
+            self.busy_until = math.inf
         clock_offset = works[0].now - time.monotonic()
         listening_since = self._listening_since = self._listening_since or works[0].now
         waiting = [turn for work in works if (turn := await self._prepare(work, listening_since))]

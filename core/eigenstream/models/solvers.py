@@ -106,15 +106,22 @@ def shrink_randomized(factor: Floats, rank: int, random: np.random.Generator) ->
 
     The first rows are the previous result, so the search starts from them.
     """
-    lengths = np.einsum("ij,ij->i", factor, factor)
-    # Single precision is twice as fast, and will do for the search if even the weakest row stands out in it.
-    is_even = lengths[:rank].min() > _LEAST_SINGLE_SHARE * lengths.sum() > 0
-    searched = (factor * lengths.sum() ** -0.5).astype(np.float32) if is_even else factor
-    noise = random.random((len(factor), rank), searched.dtype) - 0.5
-    basis = np.eye(len(factor), rank, dtype=searched.dtype) + noise * (_NOISE / len(factor))
-    for _ in range(2):
-        basis = np.linalg.qr(searched @ (searched.T @ basis))[0]
-    return basis.T @ factor
+    total = float(np.vdot(factor, factor))
+    start = np.eye(len(factor), rank) + (random.random((len(factor), rank)) - 0.5) * (_NOISE / len(factor))
+
+    def search(searched: NDArray[Any]) -> Floats:
+        basis = start.astype(searched.dtype)
+        for _ in range(2):
+            basis = np.linalg.qr(searched @ (searched.T @ basis))[0]
+        return basis.T @ factor
+
+    def is_even(rows: Floats) -> bool:
+        return bool(np.einsum("ij,ij->i", rows, rows).min() > _LEAST_SINGLE_SHARE * total > 0)
+
+    # Single precision is twice as fast, and will do if even the weakest direction stands out in it.
+    if is_even(factor[:rank]) and is_even(found := search((factor * total**-0.5).astype(np.float32))):
+        return found
+    return search(factor)
 
 
 def shrink_power(factor: Floats, rank: int, random: np.random.Generator) -> Floats:

@@ -8,4 +8,5 @@ local is_free = not lease[1] or tonumber(lease[3]) <= tonumber(now())
 local is_inherited = ARGV[5] == '1' and lease[1] == ARGV[2]
 if not (lease[2] == ARGV[3] or is_free or is_inherited) then return false end
 call('HSET', key, 'holder', ARGV[2], 'token', ARGV[3], 'expires', now() + ARGV[4])
+if ARGV[4] == '0' then call('PUBLISH', 'es:work', 'free') end
 return call('ZCARD', shared('ready')) + call('ZCOUNT', shared('due'), 0, now())
