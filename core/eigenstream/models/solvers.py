@@ -113,7 +113,7 @@ def shrink_randomized(factor: Floats, rank: int, random: np.random.Generator) ->
         basis = start.astype(searched.dtype)
         for _ in range(2):
             basis = np.linalg.qr(searched @ (searched.T @ basis))[0]
-        return basis.T @ factor
+        return np.asarray(basis.T @ factor)
 
     def is_even(rows: Floats) -> bool:
         return bool(np.einsum("ij,ij->i", rows, rows).min() > _LEAST_SINGLE_SHARE * total > 0)
