@@ -18,6 +18,7 @@ from eigenstream_client import Client, Sender
 
 FEATURES = 24
 SIZES = (1, 1000, 10_000)
+MEMBER_ROWS = 40
 STREAM = "/v1/streams/queried"
 
 
@@ -135,6 +136,7 @@ def other_queries(client: Client) -> dict[str, str]:
         "All scores, thinned to 500": f"{STREAM}/scores?points=500",
         "All explained, thinned to 500": f"{STREAM}/explanation?points=500",
         "`map` by PCA": f"{STREAM}/map?model=pca",
+        **{f"`map` by t-SNE, {rows:,} rows": f"{STREAM}/map?limit={rows}" for rows in (100, 10_000)},
         "`snapshots`": f"{STREAM}/snapshots",
         "A snapshot": snapshot,
         **{f"Export as `{kind}`": f"{snapshot}/export?format={kind}" for kind in ("json", "onnx", "cpp")},
@@ -142,6 +144,23 @@ def other_queries(client: Client) -> dict[str, str]:
         "Evidence": f"/v1/incidents/{incident}/evidence",
         "`/metrics`": "/metrics",
     }
+
+
+def group_queries(http: httpx.Client, frame: pd.DataFrame, members: int) -> list[str]:
+    """Seconds until a new group has placed its members, and the milliseconds of its two queries."""
+    labels, path = {"labels": {"size": str(members)}}, f"/v1/groups/of-{members}"
+    for member in range(members):
+        stream, start = f"/v1/streams/{members}-{member}", member * MEMBER_ROWS % (len(frame) - MEMBER_ROWS)
+        http.put(stream, json=labels).raise_for_status()
+        body, _ = formats.BODIES["JSON table"](frame[start : start + MEMBER_ROWS])
+        http.post(f"{stream}/rows", content=body).raise_for_status()
+    started = time.perf_counter()
+    http.put(path, json=labels).raise_for_status()
+    while len(http.get(f"{path}/members").json().get("members", ())) < members:
+        time.sleep(0.1)
+    seconds = time.perf_counter() - started
+    calls = (partial(http.get, f"{path}/{query}") for query in ("components", "members"))
+    return [f"{members:,}", f"{seconds:.1f}", *(median_ms([call] * 6) for call in calls)]
 
 
 def interfaces(size: float, warm_rows: int) -> None:
@@ -177,3 +196,8 @@ def interfaces(size: float, warm_rows: int) -> None:
                 for name, path in other_queries(client).items()
             ]
             print_table(f"Other queries, of a stream with {len(frame):,} rows", ["Query", "ms"], table)
+            print_table(
+                f"A group whose members have {MEMBER_ROWS} rows each",
+                ["Members", "Until all are placed, s", "`components`, ms", "`members`, ms"],
+                [group_queries(http, frame, max(round(size * members), 3)) for members in (20, 200, 2000)],
+            )
