@@ -32,10 +32,9 @@ def create_app(service: Service) -> Front:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=dict.fromkeys([*FORESEEN, Exception], problem_response),
     )
-    routers = [
-        importlib.import_module(f"{routes.__name__}.{module.name}").router
-        for module in pkgutil.iter_modules(routes.__path__)
-    ]
+    # A 405 lists the methods of the first route for its path, and senders are the ones who need to know.
+    names = sorted((module.name for module in pkgutil.iter_modules(routes.__path__)), key="ingest".__ne__)
+    routers = [importlib.import_module(f"{routes.__name__}.{name}").router for name in names]
     for router in routers:
         app.include_router(router)
     _document_problems(app)

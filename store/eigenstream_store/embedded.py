@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -15,6 +16,7 @@ from eigenstream_store.errors import SetupError
 
 LOCK_WAIT_S = 1.5  # the processes of a killed service take a moment to go
 MAX_SOCKET_PATH_BYTES = 100
+APPENDED_FILE = re.compile(r"appendonly\.aof\.([0-9]+)\.incr\.aof")
 CACHED_TAIL_BYTES = 2**22
 
 
@@ -80,7 +82,7 @@ class DataFolder:
         """
         if not (files := self._appended_files()):
             return
-        with files[-1].open("r+b") as file:
+        with files[max(files)].open("r+b") as file:
             end = size = file.seek(0, os.SEEK_END)
             while end > 0:
                 start = file.seek(max(0, end - 2**16))
@@ -93,16 +95,16 @@ class DataFolder:
 
     def free_cache(self) -> None:
         """Call often. The server reads its files only at a start, so their cached pages only crowd memory."""
-        with suppress(FileNotFoundError):  # a rewrite has just ended
-            for path in self._appended_files() if hasattr(os, "posix_fadvise") else ():
+        with suppress(OSError):  # such as a file that a rewrite has just removed; this is only a hint
+            for path in self._appended_files().values() if hasattr(os, "posix_fadvise") else ():
                 with path.open("rb", buffering=0) as file:
                     if (settled := file.seek(0, os.SEEK_END) - CACHED_TAIL_BYTES) > 0:
                         os.posix_fadvise(file.fileno(), 0, settled, os.POSIX_FADV_DONTNEED)
 
-    def _appended_files(self) -> list[Path]:
-        return sorted(
-            self.path.glob("appendonlydir/*.incr.aof"), key=lambda file: int(file.name.split(".")[-3])
-        )
+    def _appended_files(self) -> dict[int, Path]:
+        """The server's own, by their numbers."""
+        paths = self.path.glob("appendonlydir/*")
+        return {int(match[1]): path for path in paths if (match := APPENDED_FILE.fullmatch(path.name))}
 
     def _lock(self, descriptor: int, deadline: float) -> None:
         while True:

@@ -80,10 +80,11 @@ class Leases:
             await asyncio.gather(*map(self.release, list(self.held.values())))
 
     async def _find_share(self, loan: tuple[int, str] | None) -> None:
+        load = keys.PARTITIONS if self.is_leaving else self.load  # so that nobody lends to it
         members, loads, loans = await self._connection.script(
-            "heartbeat", keys.HOME, self._role, self._name, LEASE_S, self.load, *(loan or ())
+            "heartbeat", keys.HOME, self._role, self._name, LEASE_S, load, *(loan or ())
         )
-        self.others_loads = {name: int(load) for name, load in as_dict(loads).items() if name != self._name}
+        self.others_loads = {name: int(told) for name, told in as_dict(loads).items() if name != self._name}
         owners = dict(zip(range(keys.PARTITIONS), cycle(sorted(members))))
         owners |= {int(partition): name for partition, name in as_dict(loans).items() if name in members}
         self._share = {partition for partition, name in owners.items() if name.decode() == self._name}

@@ -98,6 +98,7 @@ def test_crashes_in_mid_stream_change_nothing(tmp_path):
 def test_the_api_and_the_server_are_restarted(tmp_path):
     with Service(tmp_path) as service:
         service.api.feed("a", [[1.0]])
+        (service.data / "appendonlydir/backup.incr.aof").write_bytes(b"someone's copy")
         (server,), (api,) = service.children("valkey"), service.children("api")
         server.suspend()
         away = service.api.push("a", [[2.0]], headers={"Idempotency-Key": "k"})

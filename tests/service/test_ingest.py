@@ -83,6 +83,11 @@ def test_every_bad_parameter_is_named_and_nothing_is_stored(api, stream):
     assert api.get(f"/v1/streams/{stream}").status_code == 404
 
 
+def test_a_wrong_method_is_told_the_right_one(api, stream):
+    refused = api.put(f"{path_of(stream)}/rows", json={"x": 1})
+    assert (refused.status_code, refused.headers["Allow"]) == (405, "POST")
+
+
 def test_keys_do_not_outlive_their_stream(api, stream):
     api.push(stream, [[1.0]], headers={"Idempotency-Key": "a"})
     api.delete(path_of(stream)).raise_for_status()

@@ -95,3 +95,7 @@ async def test_a_lent_partition_moves_until_a_worker_joins(store):
     await settle(first, second, third)
     assert sorted(first.held) == list(range(0, keys.PARTITIONS, 3))
     assert await count_members(store.connection, "worker") == 3
+
+    third.is_leaving = True
+    await settle(first, second, third)
+    assert first.others_loads == {"b": 3, "c": keys.PARTITIONS}

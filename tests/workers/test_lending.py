@@ -15,15 +15,20 @@ from tests.support.service import Service, path_of, wait_for
         ({1: 5, 2: 3}, {1: 5, 2: 3}, {"busy": 1, "idle": 0}, (2, "idle")),
         ({1: 5}, {1: 5}, {"idle": 0}, None),
         ({1: 5}, {1: 5, 2: 3}, {"idle": 0}, None),
-        ({1: 300, 2: 300}, {1: 300, 2: 300}, {"idle": 0}, None),
         ({1: 1, 2: 1}, {1: 1, 2: 1}, {}, None),
     ],
-    ids=["the smaller goes", "its only one", "a passing burst", "too many models", "alone"],
+    ids=["the smaller goes", "its only one", "a passing burst", "alone"],
 )
 def test_what_is_lent(before, now, loads, loan):
     lender = Lender()
     assert lender.choose(before, loads) is None
     assert lender.choose(now, loads) == loan
+
+
+def test_nothing_is_lent_in_a_large_fleet():
+    lender = Lender()
+    lender.streams = 10_000
+    assert [lender.choose({1: 5, 2: 3}, {"idle": 0}) for _ in range(2)] == [None, None]
 
 
 @pytest.mark.parametrize("mine", range(2, 17))

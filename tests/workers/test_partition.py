@@ -101,13 +101,24 @@ async def test_a_stream_that_cannot_be_published_is_held_with_its_rows(store, mo
     assert (freed.status.error, freed.count("rows_scored")) == (None, 301)
 
 
+async def test_a_partition_that_is_handed_over_is_not_there_to_be_lent(store):
+    await append(store, "a", healthy(200_000))
+    running = asyncio.create_task((partition := await new_worker(store)).run())
+    async with asyncio.timeout(60):
+        while not partition.is_behind:
+            await asyncio.sleep(0.001)
+    partition.ask_to_stop(0)
+    assert (partition.is_busy, partition.is_behind) == (True, False)
+    await running
+
+
 async def test_a_hand_over_drops_the_waiting_turn_and_still_saves(store):
     await append(store, "a", healthy(300))
     await drain(partition := await new_worker(store))
     await append(store, "a", healthy(5000))
     others_turns = asyncio.ensure_future(compute((done := threading.Event()).wait, 30))
     running = asyncio.create_task(partition.run())
-    while not partition.busy_until:
+    while not partition.is_busy:
         await asyncio.sleep(0.01)
     partition.ask_to_stop(0.2)
     await asyncio.sleep(0.3)  # so that the time for saving would be over, if it counted from now

@@ -73,8 +73,7 @@ class Learner:
                         break
 
     def _load(self) -> int:
-        now = time.monotonic()
-        return sum(each.busy_until > now for each in self._partitions.values())
+        return sum(each.is_busy for each in self._partitions.values())
 
     def _plan_loan(self) -> tuple[int, str] | None:
         self._leases.load = self._load()
@@ -122,6 +121,7 @@ class Learner:
         for second in itertools.count():
             with suppress(UnavailableError):
                 self._allowance.update(room := await self._store.capacity.room())
+                self._lender.streams = room.streams
                 if room.fullness > SQUEEZE_ABOVE and second % 30 == 0:
                     self._swept_to.clear()  # idempotency keys may have aged out since the last sweep
                 self._plan_saves()

@@ -37,16 +37,24 @@ class Partition:
     def __init__(self, store: Store, lease: Lease, allowance: Allowance) -> None:
         self.lease = lease
         self.roster = Roster(store)
-        self.is_behind = False  # as more than a little was waiting after its last turn
-        self.busy_until = 0.0  # a moment after its last large turn
         self._store = store
         self._allowance = allowance
         self._awake = asyncio.Event()
         self._hurried = Watch()
-        self._was_small = False
+        self._was_small = self._has_more = False
+        self._busy_until = 0.0
         self._to_save: dict[str, bool] = {}  # and whether to evict it then
         self._listening_since: float | None = None
         self._saving_s: float | None = None  # once it is asked to stop
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it is in a large turn, or was a moment ago."""
+        return self._busy_until > time.monotonic()
+
+    @property
+    def is_behind(self) -> bool:
+        return self.is_busy and self._has_more and not self._was_small and self._saving_s is None
 
     def wake(self) -> None:
         self._awake.set()
@@ -74,13 +82,11 @@ class Partition:
         with suppress(LeaseLostError, UnavailableError):  # the log has all that the next worker needs
             while self._saving_s is None:
                 self._awake.clear()
-                has_more = await self._try_turn()
-                self.is_behind = has_more and not self._was_small
-                self.busy_until = min(self.busy_until, time.monotonic() + BUSY_FOR_S)
+                self._has_more = await self._try_turn()
+                self._busy_until = min(self._busy_until, time.monotonic() + BUSY_FOR_S)
                 await self._linger()
-                if not has_more:
+                if not self._has_more:
                     await self._awake.wait()
-            self.is_behind = False
             self._to_save = dict.fromkeys(self.roster.streams, True)
             deadline = time.monotonic() + self._saving_s
             while self._to_save and time.monotonic() < deadline:
@@ -100,7 +106,7 @@ class Partition:
         if not works:
             return False
         if size and not self._was_small:
-            self.busy_until = math.inf
+            self._busy_until = math.inf
         clock_offset = works[0].now - time.monotonic()
         listening_since = self._listening_since = self._listening_since or works[0].now
         waiting = [turn for work in works if (turn := await self._prepare(work, listening_since))]

@@ -5,6 +5,7 @@ no index, so whatever comes from outside has its shape checked first. Its arithm
 written, and so gives the same bits however rows are batched.
 """
 
+import threading
 import zlib
 from collections.abc import Callable
 from functools import cache, wraps
@@ -19,6 +20,7 @@ COMPILED: dict[Callable[..., Any], Any] = {}
 """Each kernel, with its compiled form once it has been called."""
 
 _UNKNOWN_STEPS: list[Callable[..., Any]] = []  # to Numba
+_REGISTERING = threading.Lock()
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CACHE_FAULTS = (
     RuntimeError,
@@ -49,8 +51,9 @@ def step(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
 def _first_call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     import numba  # which takes longer than opening a snapshot does
 
-    while _UNKNOWN_STEPS:
-        numba.extending.register_jitable(inline="always")(_UNKNOWN_STEPS.pop())
+    with _REGISTERING:
+        while _UNKNOWN_STEPS:
+            numba.extending.register_jitable(inline="always")(_UNKNOWN_STEPS.pop())
     # Numba builds in constants from other files, and would not notice when they change.
     function.__qualname__ = f"{function.__name__}-{_checksum():08x}"
     try:

@@ -105,7 +105,7 @@ class Autoencoder(NeuralReducer):
         self.binary_ = self._find_columns(self.binary_features)
         self._saved_codes: IncrementalPCA | None = None
         self._views: list[Any] = [None, None]  # the parameters, and the layers that are views of them
-        self._spread: list[Any] = [None] * 3  # the network, the buffer, and the PCA of its codes
+        self._spread: list[Any] = [None, None]  # the network's age, and the PCA of its codes then
         super()._start(n_features)
 
     @property
@@ -136,6 +136,7 @@ class Autoencoder(NeuralReducer):
         """A copy for inference that takes `X`, where this one was given `(X - mean) / scale` to learn."""
         model = copy.copy(self)
         model._saved_codes, model._buffer, model._views = self._code_spread(), self._buffer[:0], [None, None]
+        model._spread = [None, None]
         model._moments = Moments(
             1.0, 1.0, mean + self.mean_ * scale, np.zeros_like(mean), (self.scale_ * scale) ** 2
         )
@@ -202,11 +203,11 @@ class Autoencoder(NeuralReducer):
     def _code_spread(self) -> IncrementalPCA:
         if self._saved_codes is not None and not len(self._buffer):
             return self._saved_codes
-        if self._spread[0] is not self._adam or self._spread[1] is not self._buffer:
+        if self._spread[0] != (age := (self.n_samples_seen_, self._adam.steps)):
             sample = self._buffer if len(self._buffer) else np.zeros((1, self.n_features_in_))
             (spread := IncrementalPCA()).learn(forward(self.layers_[0], sample.astype(np.float64)))
-            self._spread[:] = self._adam, self._buffer, spread
-        found: IncrementalPCA = self._spread[2]
+            self._spread[:] = age, spread
+        found: IncrementalPCA = self._spread[1]
         return found
 
     def select_features(
@@ -227,7 +228,7 @@ class Autoencoder(NeuralReducer):
         squared = remap(adam.squared_gradient)
         squared[squared == 0] = adam.squared_gradient.mean()
         self._adam = Adam(remap(adam.parameters), remap(adam.gradient), squared, adam.steps)
-        self._buffer = take_features(self._buffer, source)
+        self._buffer, self._spread = take_features(self._buffer, source), [None, None]
         self._moments = self._moments.select(source, mean, variance)
         self.binary_ = np.flatnonzero(np.isin(source, self.binary_))
         self._resize(len(source))
@@ -244,7 +245,7 @@ class Autoencoder(NeuralReducer):
         self._saved_codes = IncrementalPCA.from_state(state["codes"]) if "codes" in state else None
         if self._code_size < 1 or (self._saved_codes and self._saved_codes.n_features_in_ != self._code_size):
             raise ValueError("its code size is wrong")
-        self._views, self._spread = [None, None], [None] * 3
+        self._views, self._spread = [None, None], [None, None]
         super()._load(state)
 
 
