@@ -5,6 +5,7 @@ name comes last in a key, so no name can be mistaken for anything else.
 """
 
 import zlib
+from functools import cache
 from typing import Literal
 
 PARTITIONS = 32  # part of the stored format
@@ -62,6 +63,7 @@ def partition_of(stream: str) -> int:
     return zlib.crc32(stream.encode()) % PARTITIONS
 
 
+@cache
 def prefix(partition: int) -> str:
     return f"es:{{{partition}:{_SALTS[partition]}}}:"
 

@@ -25,7 +25,9 @@ def parse_table(data: bytes) -> dict[str, Any] | None:
         return None
     packed: dict[str, Any] = {}
     with suppress(KeyError, TypeError, ValueError):  # which nulls, text and rows of unequal length give
-        rows, names = arrays["rows"], "" if "features" not in arrays else "".join(arrays["features"])
+        if "features" in arrays:
+            packed["features"] = arrays["features"].as_list()
+        rows, names = arrays["rows"], "".join(packed.get("features", ()))
         [width] = set(map(len, rows))
         # simdjson flattens arrays at any depth, so there must be none besides these.
         in_names = 0 if "[" not in names or b"\\u" in data else names.count("[")
