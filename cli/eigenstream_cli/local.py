@@ -80,10 +80,10 @@ def run_locally(
 
 def _tend(server: Child, folder: DataFolder) -> None:
     """For WATCH_EVERY_S. Left alone, a rewrite of the server's file would take a core from the workers."""
-    folder.free_cache()
-    for _ in range(LOOKS_FOR_A_REWRITE):
+    looks = LOOKS_FOR_A_REWRITE if folder.free_cache() else 1
+    for _ in range(looks):
         server.put_forks_last()
-        time.sleep(WATCH_EVERY_S / LOOKS_FOR_A_REWRITE)
+        time.sleep(WATCH_EVERY_S / looks)
 
 
 async def _check(plan: Plan, url: str, listener: socket.socket) -> None:
