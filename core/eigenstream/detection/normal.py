@@ -84,7 +84,6 @@ class Normal:
         self.settings = settings
         self.scale = np.ones(len(features))
         self._rules: Rules | None = None
-        self._subspace_of: tuple[object, float] = (None, 0.0)
         self.network = Network()
         self.extras = ExtraModels()
         self.held_out = np.zeros((2, 3))  # for each model, decayed sums: rows, its error, PCA's at its size
@@ -105,10 +104,7 @@ class Normal:
     def prepare(self) -> None:
         """Work out what scoring needs."""
         spectrum, weight = self.components.spectrum, max(self.components.covariance.weight, 1.0)
-        # Rounded, it seldom changes between refits, and then neither does the subspace.
-        ridge = round(RIDGE + len(spectrum.variances) / weight, 3)
-        if self._subspace_of[0] is not spectrum or self._subspace_of[1] != ridge:
-            self.subspace, self._subspace_of = Subspace(spectrum, ridge), (spectrum, ridge)
+        self.subspace = Subspace(spectrum, RIDGE + len(spectrum.variances) / weight)
         self.modes.prepare(self.scale, self.subspace)
         least, self.stuck_after, self._wild_beyond = self.habits.bounds(self.mean, self.scale)
         self.gain, self._centres, self._gains = self.spread.gains(least, self.scale, self.subspace.stiffness)
