@@ -77,6 +77,11 @@ class Connection:
         """Read the same key of every partition."""
         return await from_partitions(lambda p: self.command(p, verb, keys.of_partition(kind, p), *arguments))
 
+    async def now(self) -> float:
+        """Unix seconds, by the clock of the server that holds the home partition."""
+        seconds, microseconds = await self.command(keys.HOME, "TIME")
+        return int(seconds) + int(microseconds) / 1e6
+
     async def node(self, partition: int) -> Node:
         if not self._homes:
             await self.survey()

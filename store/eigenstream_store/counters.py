@@ -70,6 +70,5 @@ class Counters:
         for reply in await self._connection.ask_all("HGETALL", "totals"):
             counts.update({name: int(count) for name, count in as_dict(reply).items()})
         oldest = await self._connection.ask_all("ZRANGE", "waiting", 0, 0, "WITHSCORES")
-        seconds, microseconds = await self._connection.command(keys.HOME, "TIME")
-        now = int(seconds) + int(microseconds) / 1e6
+        now = await self._connection.now()
         return Totals(counts, max([0.0, *(now - float(reply[1]) for reply in oldest if reply)]))

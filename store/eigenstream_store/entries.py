@@ -72,14 +72,16 @@ class Entry:
 
 def row_entries(batch: Batch, history: bool = False) -> list[NewEntry]:
     """Pack a batch as float64 readings, then timestamps, then feature names."""
-    rows, width = batch.values.shape
-    if rows > (step := max(MIN_ROWS_PER_ENTRY, CELLS_PER_ENTRY // max(width, 1))):
-        return [each for at in range(0, rows, step) for each in row_entries(batch[at : at + step], history)]
-    arrays = [batch.values] if batch.timestamps is None else [batch.values, batch.timestamps]
-    numbers = [np.ascontiguousarray(array, "<f8").data for array in arrays]
-    trailer = _TRAILER.pack(rows, width, _TIMED * (batch.timestamps is not None) | _HISTORY * history)
-    data = b"".join([*numbers, msgspec.json.encode(batch.features), trailer])
-    return [NewEntry("rows", data, rows)] if rows else []
+    width = len(batch.features)
+    step = max(MIN_ROWS_PER_ENTRY, CELLS_PER_ENTRY // max(width, 1))
+    names, entries = msgspec.json.encode(batch.features), []
+    for start in range(0, len(batch), step):
+        part = batch[start : start + step]
+        arrays = [part.values] if part.timestamps is None else [part.values, part.timestamps]
+        numbers = [np.ascontiguousarray(array, "<f8").data for array in arrays]
+        trailer = _TRAILER.pack(len(part), width, _TIMED * (part.timestamps is not None) | _HISTORY * history)
+        entries.append(NewEntry("rows", b"".join([*numbers, names, trailer]), len(part)))
+    return entries
 
 
 @lru_cache(maxsize=256)

@@ -112,6 +112,5 @@ class Leases:
 
 async def count_members(connection: Connection, role: str) -> int:
     """How many processes of a role are alive."""
-    seconds, microseconds = await connection.command(keys.HOME, "TIME")
-    key, now = f"{keys.prefix(keys.HOME)}members:{role}", int(seconds) + int(microseconds) / 1e6
-    return int(await connection.command(keys.HOME, "ZCOUNT", key, now, "+inf"))
+    key = f"{keys.prefix(keys.HOME)}members:{role}"
+    return int(await connection.command(keys.HOME, "ZCOUNT", key, await connection.now(), "+inf"))

@@ -103,7 +103,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     def partial_fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn one more batch, of any size from one row. A weight of 2 counts a row twice."""
         rows = self._check_rows(X, reset=not self.is_fitted)
-        self.learn(rows, None if sample_weight is None else _check_weights(sample_weight, len(rows)))
+        self.learn(rows, _check_weights(sample_weight, len(rows)))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
