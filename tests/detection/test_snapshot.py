@@ -57,6 +57,20 @@ def test_it_scores_and_explains_single_rows(snapshot):
     assert np.abs(explanation.expected[:, 3] - FRAME.s3).mean() < 0.3
 
 
+def test_a_long_query_answers_as_its_pieces_do(snapshot):
+    rows = np.random.default_rng(0).normal(snapshot.mean, snapshot.scale, (9000, 8))
+    rows[::7, 2] = np.nan
+    pieces = np.split(rows, [0, 1008, 5008])
+
+    for ask in (
+        lambda rows: snapshot.score(rows).score,
+        lambda rows: snapshot.score(rows).autoencoder_error,
+        lambda rows: snapshot.explain(rows).expected,
+        lambda rows: snapshot.explain(rows).errors,
+    ):
+        np.testing.assert_array_equal(ask(rows), np.concatenate([ask(piece) for piece in pieces]))
+
+
 def test_it_takes_counters_as_readings():
     batch, detector = with_column(sensors(300), "bytes", np.arange(300) * 600.0), Detector()
     run(detector, batch)

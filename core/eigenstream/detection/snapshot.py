@@ -14,6 +14,7 @@ from eigenstream.batch import Batch, Floats
 from eigenstream.detection.components import Components
 from eigenstream.detection.counters import Counters
 from eigenstream.detection.errors import MEAN
+from eigenstream.detection.exact import TILE
 from eigenstream.detection.expectation import expect, own_share
 from eigenstream.detection.features import LARGEST_READING, Layout, bounded, medians, unread
 from eigenstream.detection.normal import Normal
@@ -35,6 +36,7 @@ DAMAGE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What opening a state that does not fit can raise."""
 
 _KIND = "snapshot"
+_CELLS_AT_ONCE = 2**15
 _UNSMOOTHED = np.array([[0.33], [0.6]], np.float32)  # one row strays farther than the average of several
 _SAVED_SETTINGS = {"sensitivity", "n_components", "solver", "use_autoencoder", "models", "feature_rules"}
 
@@ -156,9 +158,12 @@ class Snapshot:
     def score(self, rows: Any) -> Scores:
         """Each row's score by itself, with no regard to the rows before it or the time of day."""
         values = self._read(rows)
+        score, pca_error, autoencoder_error = np.empty((3, len(values)))
         with np.errstate(all="ignore"):
-            errors, pca_error, autoencoder_error = self._errors(values)
-            score, empty = self._normal.score(errors * _UNSMOOTHED), unread(values)
+            for part in _parts(values):
+                errors, pca_error[part], autoencoder_error[part] = row_errors(self._normal, values[part])
+                score[part] = self._normal.score(errors * _UNSMOOTHED)
+        empty = unread(values)
         score[empty] = pca_error[empty] = autoencoder_error[empty] = np.nan
         return Scores(score, pca_error, autoencoder_error, score >= 1, empty * np.uint8(Reason.NO_READINGS))
 
@@ -181,15 +186,13 @@ class Snapshot:
         return self._explain(self._align(batch))
 
     def _explain(self, values: Floats) -> Explanation:
+        expected, errors = np.empty((2, *values.shape))
         with np.errstate(all="ignore"):
-            errors = self._errors(values)[0]
-            expected = _finite(expect(self._normal, values)) if len(values) else values
-            return Explanation(values, expected, errors[:, MEAN] * own_share(self._normal, values, expected))
-
-    def _errors(self, values: Floats) -> tuple[np.ndarray, Floats, Floats]:
-        if not len(values):
-            return np.empty((0, 2, len(self.features))), np.empty(0), np.empty(0)
-        return row_errors(self._normal, values)
+            for part in _parts(values):
+                expected[part] = _finite(expect(self._normal, values[part]))
+                share = own_share(self._normal, values[part], expected[part])
+                errors[part] = row_errors(self._normal, values[part])[0][:, MEAN] * share
+        return Explanation(values, expected, errors)
 
     def drift_from(self, components: Floats, features: Sequence[str]) -> float:
         """The mean angle, in degrees, from these components to earlier ones, weighted by variance."""
@@ -285,6 +288,12 @@ def _check_models(snapshot: Snapshot) -> None:
     if not np.isfinite([*snapshot.explained_variance_ratio, *normal.gain.ravel()]).all():
         raise ValueError("its variances do not fit")
     snapshot.explain_rates(Batch(snapshot.features, normal.mean[None]))
+
+
+def _parts(values: Floats) -> list[slice]:
+    """Whole tiles, and few enough that the dozens of arrays made from a part stay in the cache."""
+    size = TILE * max(_CELLS_AT_ONCE // TILE // values.shape[1], 1)
+    return [slice(start, start + size) for start in range(0, len(values), size)]
 
 
 def _finite(values: Floats) -> Floats:

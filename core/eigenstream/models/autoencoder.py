@@ -103,7 +103,6 @@ class Autoencoder(NeuralReducer):
                 "Lower n_components, or set noise, masking, sparsity, contraction, l1 or l2."
             )
         self.binary_ = self._find_columns(self.binary_features)
-        self._saved_codes: IncrementalPCA | None = None
         self._views: list[Any] = [None, None]  # the parameters, and the layers that are views of them
         self._spread: list[Any] = [None, None]  # the network's age, and the PCA of its codes then
         super()._start(n_features)
@@ -135,8 +134,11 @@ class Autoencoder(NeuralReducer):
     def with_scaling(self, mean: Floats, scale: Floats) -> Self:
         """A copy for inference that takes `X`, where this one was given `(X - mean) / scale` to learn."""
         model = copy.copy(self)
-        model._saved_codes, model._buffer, model._views = self._code_spread(), self._buffer[:0], [None, None]
-        model._spread = [None, None]
+        model._spread, model._buffer, model._views = (
+            [self._age, self._code_spread()],
+            self._buffer[:0],
+            [None, None],
+        )
         model._moments = Moments(
             1.0, 1.0, mean + self.mean_ * scale, np.zeros_like(mean), (self.scale_ * scale) ** 2
         )
@@ -200,13 +202,16 @@ class Autoencoder(NeuralReducer):
         spread = self._code_spread()
         return spread.code_t2(spread.encode(codes))
 
+    @property
+    def _age(self) -> int:
+        """Grows with whatever changes the network or its buffer, but for a change of features."""
+        return self.n_samples_seen_ + self._adam.steps
+
     def _code_spread(self) -> IncrementalPCA:
-        if self._saved_codes is not None and not len(self._buffer):
-            return self._saved_codes
-        if self._spread[0] != (age := (self.n_samples_seen_, self._adam.steps)):
+        if self._spread[0] != self._age:
             sample = self._buffer if len(self._buffer) else np.zeros((1, self.n_features_in_))
             (spread := IncrementalPCA()).learn(forward(self.layers_[0], sample.astype(np.float64)))
-            self._spread[:] = age, spread
+            self._spread[:] = self._age, spread
         found: IncrementalPCA = self._spread[1]
         return found
 
@@ -228,7 +233,9 @@ class Autoencoder(NeuralReducer):
         squared = remap(adam.squared_gradient)
         squared[squared == 0] = adam.squared_gradient.mean()
         self._adam = Adam(remap(adam.parameters), remap(adam.gradient), squared, adam.steps)
-        self._buffer, self._spread = take_features(self._buffer, source), [None, None]
+        self._buffer = take_features(self._buffer, source)
+        if len(self._buffer):  # without one, the codes' PCA could not be found again
+            self._spread = [None, None]
         self._moments = self._moments.select(source, mean, variance)
         self.binary_ = np.flatnonzero(np.isin(source, self.binary_))
         self._resize(len(source))
@@ -242,11 +249,11 @@ class Autoencoder(NeuralReducer):
     def _load(self, state: State) -> None:
         self._code_size = int(state["code_size"])
         self.binary_ = self._find_columns(shaped(state["binary"], -1, dtype=np.intp).tolist())
-        self._saved_codes = IncrementalPCA.from_state(state["codes"]) if "codes" in state else None
-        if self._code_size < 1 or (self._saved_codes and self._saved_codes.n_features_in_ != self._code_size):
+        codes = IncrementalPCA.from_state(state["codes"]) if "codes" in state else None
+        if self._code_size < 1 or (codes and codes.n_features_in_ != self._code_size):
             raise ValueError("its code size is wrong")
-        self._views, self._spread = [None, None], [None, None]
         super()._load(state)
+        self._views, self._spread = [None, None], [self._age if codes else None, codes]
 
 
 def _sparsity_penalty(codes: Array, share: float) -> Array:
