@@ -2,10 +2,13 @@
 
 import importlib
 import pkgutil
+from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from eigenstream_service import routes
@@ -32,15 +35,23 @@ def create_app(service: Service) -> Front:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=dict.fromkeys([*FORESEEN, Exception], problem_response),
     )
-    # A 405 lists the methods of the first route for its path, and senders are the ones who need to know.
-    names = sorted((module.name for module in pkgutil.iter_modules(routes.__path__)), key="ingest".__ne__)
+    names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
     routers = [importlib.import_module(f"{routes.__name__}.{name}").router for name in names]
     for router in routers:
         app.include_router(router)
+    served = [route for router in routers for route in router.routes]
+    app.add_exception_handler(405, partial(_wrong_method, served))
     _document_problems(app)
-    return Front(
-        app, service, [each for router in routers for each in router.routes if type(each) is BusyRoute]
-    )
+    return Front(app, service, [route for route in served if type(route) is BusyRoute])
+
+
+async def _wrong_method(served: Sequence[APIRoute], request: Request, error: Exception) -> Response:
+    """Starlette would allow only the methods of the path's first route."""
+    response = await problem_response(request, error)
+    fitting = [route for route in served if route.path_regex.match(request.scope["path"])]
+    if methods := {method for route in fitting for method in route.methods or ()}:
+        response.headers["Allow"] = ", ".join(sorted(methods))
+    return response
 
 
 def _document_problems(app: FastAPI) -> None:

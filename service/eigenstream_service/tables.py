@@ -17,13 +17,28 @@ Format = Annotated[
     Literal["json", "records", "csv"],
     Query(description="`records` is a JSON array of flat objects, and `csv` is the same table as CSV."),
 ]
-Flat = tuple[Sequence[str], Iterable[Sequence[Any]]]
+Rows = Iterable[Sequence[Any]]
+Flat = tuple[Sequence[str], Rows]
 
 
 class Table(BaseModel):
     @abstractmethod
     def flat(self) -> Flat:
         """The names of the columns, and the rows."""
+
+    def csv_lines(self, rows: Rows) -> bytes:
+        return _csv_lines(rows)
+
+
+class Figures(Table):
+    """A long table whose cells hold no user's text: only numbers, flags and plain words of our own."""
+
+    def csv_lines(self, rows: Rows) -> bytes:
+        """By way of JSON, whose encoder writes a number ten times as fast as `csv` does."""
+        lines = msgspec.json.Encoder().encode_lines(rows).translate(None, b'[]"')
+        for word, cell in ((b"null", b""), (b"true", b"True"), (b"false", b"False"), (b"\n", b"\r\n")):
+            lines = lines.replace(word, cell)
+        return lines
 
 
 def table_responses(model: type[Table]) -> dict[str, Any]:
@@ -45,9 +60,13 @@ def render(table: Table, wanted: Format) -> Response:
     if wanted == "records":
         records = [dict(zip(names, row, strict=True)) for row in rows]
         return Response(msgspec.json.encode(records), media_type="application/json")
+    return Response(_csv_lines([names]) + table.csv_lines(rows), media_type="text/csv")
+
+
+def _csv_lines(rows: Rows) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for part in ([names], rows) for row in part)
-    return Response(text.getvalue(), media_type="text/csv")
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
 
 
 def _cell(value: Any) -> Any:

@@ -122,3 +122,18 @@ def test_csv_and_records_hold_the_same_table(api, path):
     table = list(csv.reader(io.StringIO(api.get(path, params={"format": "csv"}).text)))
 
     assert (table[0], len(table) - 1) == (list(records[0]), len(records))
+
+
+@pytest.mark.parametrize("query", ["scores", "rows", "codes", "explanation", "map"])
+def test_figures_in_csv_are_those_in_json(api, query):
+    records = api.json(f"{PATH}/{query}", format="records", from_row=0)
+    text = api.get(f"{PATH}/{query}", params={"format": "csv", "from_row": 0}).text
+
+    assert text.count("\n") == text.count("\r\n") == len(records) + 1
+    for record, cells in zip(records, list(csv.reader(io.StringIO(text)))[1:], strict=True):
+        for value, cell in zip(record.values(), cells, strict=True):
+            assert (
+                float(cell) == value
+                if type(value) is float
+                else cell == ("" if value is None else str(value))
+            )

@@ -83,9 +83,10 @@ def test_every_bad_parameter_is_named_and_nothing_is_stored(api, stream):
     assert api.get(f"/v1/streams/{stream}").status_code == 404
 
 
-def test_a_wrong_method_is_told_the_right_one(api, stream):
-    refused = api.put(f"{path_of(stream)}/rows", json={"x": 1})
-    assert (refused.status_code, refused.headers["Allow"]) == (405, "POST")
+@pytest.mark.parametrize(("below", "allowed"), [("/rows", "GET, POST"), ("", "DELETE, GET, PUT")])
+def test_a_wrong_method_is_told_all_the_right_ones(api, stream, below, allowed):
+    refused = api.patch(path_of(stream) + below, json={"x": 1})
+    assert (refused.status_code, refused.headers["Allow"]) == (405, allowed)
 
 
 def test_keys_do_not_outlive_their_stream(api, stream):

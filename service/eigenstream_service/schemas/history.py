@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from eigenstream.detection.results import Reason, Scores
-from eigenstream_service.tables import Flat, Table
+from eigenstream_service.tables import Figures, Flat
 from eigenstream_store.scores import ScoreTable
 
 Column = list[float | None]  # NaN is written as null
@@ -44,7 +44,7 @@ class ScoreColumns(BaseModel):
         )
 
 
-class ScorePage(ScoreColumns, Table):
+class ScorePage(ScoreColumns, Figures):
     next_row: int = _NEXT_ROW
 
     def flat(self) -> Flat:
@@ -52,7 +52,7 @@ class ScorePage(ScoreColumns, Table):
         return names, zip(*(getattr(self, name) for name in names), strict=True)
 
 
-class _RowPage(Table):
+class _RowPage(Figures):
     row: list[int]
     timestamp: list[float]
     next_row: int = _NEXT_ROW
