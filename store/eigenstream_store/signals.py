@@ -24,6 +24,9 @@ class Watch:
         self._topics.add(topic)
         self._wake()
 
+    def clear(self) -> None:
+        self._topics.clear()
+
     async def wait(self, timeout_s: float = LOOK_AGAIN_S) -> set[str]:
         if not self._topics:
             loop = asyncio.get_running_loop()

@@ -82,6 +82,7 @@ class Partition:
         with suppress(LeaseLostError, UnavailableError):  # the log has all that the next worker needs
             while self._saving_s is None:
                 self._awake.clear()
+                self._hurried.clear()
                 self._has_more = await self._try_turn()
                 self._busy_until = min(self._busy_until, time.monotonic() + BUSY_FOR_S)
                 await self._linger()
