@@ -34,8 +34,8 @@ REFUSED = {413, 422}
 Trial = tuple[str, set[int], Callable[[], list[int]]]  # what is sent, the statuses allowed, and how
 
 
-def npy(rows: int, features: int) -> dict:
-    np.save(file := io.BytesIO(), np.random.default_rng(0).normal(size=(rows, features)))
+def npy(rows: int, features: int, decimals: int = 15) -> dict:
+    np.save(file := io.BytesIO(), np.random.default_rng(0).normal(size=(rows, features)).round(decimals))
     return {"content": file.getvalue(), "headers": {"Content-Type": NPY_TYPE}}
 
 
@@ -118,7 +118,8 @@ def held_open(http: httpx.Client, count: int, request: str, body: str = "") -> l
 
 def beside_a_flood(http: httpx.Client) -> list[list[str]]:
     """From a quiet stream's POST to its score: alone, and while senders fill another's queue."""
-    batch, stop = npy(10_000, 38), threading.Event()
+    batch = npy(10_000, 38, decimals=4)  # short readings, of which a turn holds the most
+    stop = threading.Event()
     statuses: Counter[int] = Counter()
 
     def flood() -> None:

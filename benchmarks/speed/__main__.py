@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from functools import partial
 
 import click
 import uvloop
@@ -9,9 +10,7 @@ import uvloop
 from benchmarks.speed import commands, interfaces, latency, library, many_streams, startup, throughput
 
 PARTS = {
-    "bulk": lambda size, warm_rows: throughput.side_by_side("bulk", size, warm_rows),
-    "fleet": lambda size, warm_rows: throughput.side_by_side("fleet", size, warm_rows),
-    "wide": lambda size, warm_rows: throughput.side_by_side("wide", size, warm_rows),
+    **{name: partial(throughput.side_by_side, name) for name in throughput.WORKLOADS},
     "latency": latency.latency,
     "detector": library.detector_pace,
     "sizes": library.state_sizes,

@@ -12,11 +12,11 @@ import numpy as np
 from eigenstream.batch import Batch
 
 STALL_SECONDS = 300
+SENSOR_DECIMALS = 4  # which makes readings as long as a sensor's: about seven digits
 
 
-def table(batch: Batch) -> dict:
-    """The JSON form of a batch, with readings as long as a sensor's: about seven digits."""
-    rows = batch.values.round(4).tolist()
+def table(batch: Batch, decimals: int = SENSOR_DECIMALS) -> dict:
+    rows = batch.values.round(decimals).tolist()
     return {"features": batch.features, "rows": rows, "timestamps": batch.timestamps.tolist()}
 
 

@@ -20,12 +20,14 @@ class Workload:
     features: int
     batch_rows: int
     batches: int  # for each stream, at a size of 1
+    decimals: int = load.SENSOR_DECIMALS
 
 
 WORKLOADS = {
     "bulk": Workload(streams=8, features=38, batch_rows=1000, batches=80),
     "fleet": Workload(streams=100, features=38, batch_rows=10, batches=120),
     "wide": Workload(streams=2, features=512, batch_rows=200, batches=120),
+    "digits": Workload(streams=8, features=38, batch_rows=1000, batches=80, decimals=13),
 }
 
 
@@ -45,7 +47,7 @@ class Traffic:
     def next_request(self, stream: str, rows: int, query: str = "") -> bytes:
         batch = self.rows[stream][self.sent[stream] : self.sent[stream] + rows]
         self.sent[stream] += len(batch)
-        return load.post(f"/v1/streams/{stream}/rows{query}", load.table(batch))
+        return load.post(f"/v1/streams/{stream}/rows{query}", load.table(batch, self.workload.decimals))
 
     def next_round(self, streams, batches: int, query: str = "") -> list[bytes]:
         """Streams take turns."""

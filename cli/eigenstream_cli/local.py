@@ -17,11 +17,12 @@ from eigenstream_cli.listener import check_closed, listen, local_url
 from eigenstream_cli.redis_access import start_embedded
 from eigenstream_cli.resources import cores, default_model_memory, memory_mib
 from eigenstream_cli.supervisor import Child, Supervisor
-from eigenstream_store.embedded import DataFolder
+from eigenstream_store.embedded import CACHED_TAIL_BYTES, DataFolder
 from eigenstream_store.errors import SetupError
 from eigenstream_store.store import Store
 
 WATCH_EVERY_S, LOOKS_FOR_A_REWRITE = 0.2, 5
+BUSY_BYTES = 2**15  # written in that time
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,13 @@ def run_locally(
         listener = stack.enter_context(listen(plan.host, plan.port))
         if plan.redis_url:
             supervisor, url = stack.enter_context(Supervisor()), plan.redis_url
-            rest = partial(time.sleep, WATCH_EVERY_S)
+            rest: Callable[[], None] = partial(time.sleep, WATCH_EVERY_S)
         else:
             folder = DataFolder(plan.data)
             lock = stack.enter_context(folder.claim())
             supervisor = stack.enter_context(Supervisor())
             server = start_embedded(supervisor, folder, lock, plan.redis_memory)
-            url, rest = folder.url, partial(_tend, server, folder)
+            url, rest = folder.url, _Tender(server, folder).tend
         asyncio.run(_check(plan, url, listener))
         children = [*_apis(plan, url, listener), *_workers(plan, url, listener)]
         if has_targets:
@@ -78,12 +79,21 @@ def run_locally(
             rest()
 
 
-def _tend(server: Child, folder: DataFolder) -> None:
-    """For WATCH_EVERY_S. Left alone, a rewrite of the server's file would take a core from the workers."""
-    looks = LOOKS_FOR_A_REWRITE if folder.free_cache() else 1
-    for _ in range(looks):
-        server.put_forks_last()
-        time.sleep(WATCH_EVERY_S / looks)
+class _Tender:
+    """Left alone, a rewrite of the server's file would take a core from the workers."""
+
+    def __init__(self, server: Child, folder: DataFolder) -> None:
+        self._server, self._folder, self._size = server, folder, 0
+
+    def tend(self) -> None:
+        """For WATCH_EVERY_S."""
+        before, self._size = self._size, sum(self._folder.appended_sizes().values())
+        looks = LOOKS_FOR_A_REWRITE if abs(self._size - before) > BUSY_BYTES else 1
+        if self._size // CACHED_TAIL_BYTES != before // CACHED_TAIL_BYTES:
+            self._folder.free_cache()
+        for _ in range(looks):
+            self._server.put_forks_last()
+            time.sleep(WATCH_EVERY_S / looks)
 
 
 async def _check(plan: Plan, url: str, listener: socket.socket) -> None:

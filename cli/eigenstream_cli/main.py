@@ -1,5 +1,7 @@
 """The entry point: finds the commands, and turns expected failures into one line."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -33,3 +35,5 @@ class LazyGroup(click.Group):
 @click.version_option(package_name="eigenstream")
 def main() -> None:
     """Learn what is normal for streams of readings, and explain it when something breaks."""
+    gc.set_threshold(10_000)  # a library's import or a batch of rows makes thousands of objects, none garbage
+    atexit.register(gc.freeze)  # collecting torch's objects would hold up the exit by half a second

@@ -40,9 +40,8 @@ def run_role(
 
     async def run() -> None:
         async with Store(redis_url, folder) as store:
-            await store.check(accept_data_loss=accept_data_loss, patience_s=REDIS_PATIENCE_S)
+            await store.check(accept_data_loss=accept_data_loss, upgrade=True, patience_s=REDIS_PATIENCE_S)
             gc.freeze()  # the libraries' objects would make each full collection a pause that requests feel
-            gc.set_threshold(10_000)  # and one batch of rows is a thousand lists, none of them garbage
             await main(store)
 
     uvloop.run(run())

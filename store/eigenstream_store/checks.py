@@ -7,7 +7,7 @@ from eigenstream_store.connection import Connection, as_dict, read_info
 from eigenstream_store.errors import AccessError, SetupError
 from eigenstream_store.node import Node
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same without `decimals`
 REQUIRED_SETTINGS = {
     "maxmemory-policy": "noeviction",
     "appendonly": "yes",
@@ -32,16 +32,21 @@ async def check_settings(connection: Connection, *, accept_data_loss: bool) -> N
                 )
 
 
-async def check_format(connection: Connection) -> None:
-    key = keys.of_home("format")
-    found = await connection.command(keys.HOME, "GET", key)
-    if found is None:
-        await connection.command(keys.HOME, "SET", key, FORMAT_VERSION, "NX")
-    elif int(found) > FORMAT_VERSION:
+async def check_format(connection: Connection, *, upgrade: bool) -> None:
+    """After an `upgrade`, older releases refuse the data, which they could not read."""
+    found = await read_format(connection)
+    if found > FORMAT_VERSION:
         raise SetupError(
-            f"The stored data has format {int(found)}, and this release reads up to {FORMAT_VERSION}. "
+            f"The stored data has format {found}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade Eigenstream."
         )
+    if not found or (upgrade and found < FORMAT_VERSION):
+        await connection.script("raise_format", keys.HOME, FORMAT_VERSION)
+
+
+async def read_format(connection: Connection) -> int:
+    """0 for a Redis that has none of our data."""
+    return int(await connection.command(keys.HOME, "GET", keys.of_home("format")) or 0)
 
 
 async def _read_settings(node: Node) -> dict[str, str]:

@@ -17,7 +17,7 @@ from eigenstream_store.errors import SetupError
 LOCK_WAIT_S = 1.5  # the processes of a killed service take a moment to go
 MAX_SOCKET_PATH_BYTES = 100
 APPENDED_FILE = re.compile(r"appendonly\.aof\.([0-9]+)\.incr\.aof")
-CACHED_TAIL_BYTES, BUSY_BYTES = 2**22, 2**15
+CACHED_TAIL_BYTES = 2**22
 
 
 class FolderInUseError(SetupError):
@@ -32,7 +32,6 @@ class DataFolder:
         self.path = path.resolve()
         self.log = self.path / "valkey.log"
         self._socket = self.path / "valkey.sock"
-        self._written = 0
 
     @property
     def url(self) -> str:
@@ -94,19 +93,18 @@ class DataFolder:
             if end < size:
                 file.truncate(end)  # the server itself drops the unfinished command before them
 
-    def free_cache(self) -> bool:
-        """Call often. The server reads its files only at a start, so their cached pages only crowd memory.
+    def free_cache(self) -> None:
+        """Call often. The server reads its files only at a start, so their cached pages only crowd memory."""
+        for path, size in self.appended_sizes().items():
+            if size > CACHED_TAIL_BYTES and hasattr(os, "posix_fadvise"):
+                with suppress(OSError), path.open("rb", buffering=0) as file:
+                    os.posix_fadvise(file.fileno(), 0, size - CACHED_TAIL_BYTES, os.POSIX_FADV_DONTNEED)
 
-        Says whether much was written since the last call.
-        """
-        before, self._written = self._written, 0
-        with suppress(OSError):  # such as a file that a rewrite has just removed; this is only a hint
-            for path in self._appended_files().values():
-                with path.open("rb", buffering=0) as file:
-                    self._written += (size := file.seek(0, os.SEEK_END))
-                    if size > CACHED_TAIL_BYTES and hasattr(os, "posix_fadvise"):
-                        os.posix_fadvise(file.fileno(), 0, size - CACHED_TAIL_BYTES, os.POSIX_FADV_DONTNEED)
-        return abs(self._written - before) > BUSY_BYTES
+    def appended_sizes(self) -> dict[Path, int]:
+        """Of the files that the server appends to, or none if a rewrite is just removing one."""
+        with suppress(OSError):
+            return {path: path.stat().st_size for path in self._appended_files().values()}
+        return {}
 
     def _appended_files(self) -> dict[int, Path]:
         """The server's own, by their numbers."""

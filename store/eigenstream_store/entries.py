@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from eigenstream.batch import Batch
+from eigenstream_store import decimals
 
 Kind = Literal[
     "rows",
@@ -25,13 +26,28 @@ CELLS_PER_ENTRY = 49_152
 MIN_ROWS_PER_ENTRY = 64
 
 _TRAILER = struct.Struct("<IIB")  # rows, features, flags
-_TIMED, _HISTORY = 1, 2
+_TIMED, _HISTORY, _DECIMAL = 1, 2, 4
+_LEAST_CELLS_TO_SHRINK = 100
 
 
 class NewEntry(NamedTuple):
     kind: Kind
     data: bytes = b""
     rows: int = 0
+
+    def shrunk(self) -> "NewEntry":
+        """As it is stored: with its readings as decimals, if that is worth the while.
+
+        An idempotency key's digest is of the entry before this, so a repeat matches however it was stored.
+        """
+        if self.kind != "rows":
+            return self
+        rows, width, flags = _trailer(self.data)
+        values = np.ndarray((rows, width), "<f8", self.data)
+        if values.size < _LEAST_CELLS_TO_SHRINK or not (packed := decimals.pack(values)):
+            return self
+        rest = self.data[values.nbytes : -_TRAILER.size]
+        return self._replace(data=b"".join([packed, rest, _TRAILER.pack(rows, width, flags | _DECIMAL)]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,21 +69,33 @@ class Entry:
         return f"{self.end_row}-{self.sequence}"
 
     @property
+    def first_row(self) -> int:
+        return self.end_row - (_trailer(self.data)[0] if self.kind == "rows" else 0)
+
+    @property
     def history(self) -> range:
         """Its rows, if their sender said that they are old."""
-        rows, _, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
-        return range(self.end_row - rows, self.end_row) if flags & _HISTORY else range(0)
+        _, _, flags = _trailer(self.data)
+        return range(self.first_row, self.end_row) if flags & _HISTORY else range(0)
 
     @property
     def features(self) -> tuple[str, ...]:
-        rows, width, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
-        return _decode_features(self.data[8 * rows * (width + bool(flags & _TIMED)) : -_TRAILER.size])
+        rows, width, flags = _trailer(self.data)
+        start = self._readings_size(rows, width, flags) + 8 * rows * bool(flags & _TIMED)
+        return _decode_features(self.data[start : -_TRAILER.size])
 
     def batch(self) -> Batch:
-        rows, width, flags = _TRAILER.unpack(self.data[-_TRAILER.size :])
-        values = np.ndarray((rows, width), "<f8", self.data)
-        timestamps = np.ndarray(rows, "<f8", self.data, values.nbytes) if flags & _TIMED else None
+        rows, width, flags = _trailer(self.data)
+        shape, end = (rows, width), self._readings_size(rows, width, flags)
+        values = (
+            decimals.unpack(self.data, shape) if flags & _DECIMAL else np.ndarray(shape, "<f8", self.data)
+        )
+        # A copy, as packed readings may end at any byte and would leave a view unaligned.
+        timestamps = np.frombuffer(self.data[end : end + 8 * rows], "<f8") if flags & _TIMED else None
         return Batch(self.features, values, timestamps)
+
+    def _readings_size(self, rows: int, width: int, flags: int) -> int:
+        return decimals.size(self.data, (rows, width)) if flags & _DECIMAL else 8 * rows * width
 
 
 def row_entries(batch: Batch, history: bool = False) -> list[NewEntry]:
@@ -82,6 +110,10 @@ def row_entries(batch: Batch, history: bool = False) -> list[NewEntry]:
         trailer = _TRAILER.pack(len(part), width, _TIMED * (part.timestamps is not None) | _HISTORY * history)
         entries.append(NewEntry("rows", b"".join([*numbers, names, trailer]), len(part)))
     return entries
+
+
+def _trailer(data: bytes) -> tuple[int, int, int]:
+    return _TRAILER.unpack(data[-_TRAILER.size :])
 
 
 @lru_cache(maxsize=256)

@@ -87,13 +87,12 @@ class Log:
     async def oldest_row(self, stream: str) -> int:
         """The first row whose readings are still kept."""
         for reply in await self._connection.ask("XRANGE", "log", stream, "-", "+", "COUNT", 1):
-            entry = Entry.parse(reply)
-            return entry.end_row - (len(entry.batch()) if entry.kind == "rows" else 0)
+            return Entry.parse(reply).first_row
         return 0
 
 
 def flatten(entries: Iterable[NewEntry]) -> list[Argument]:
-    return [argument for entry in entries for argument in entry]
+    return [argument for entry in entries for argument in entry.shrunk()]
 
 
 def raise_if_refused(outcome: bytes, stream: str, room: Room) -> None:

@@ -57,13 +57,18 @@ class Store:
             await channel.close()
         await self.connection.close()
 
-    async def check(self, *, accept_data_loss: bool = False, patience_s: float = 0) -> None:
-        """Raise `SetupError` unless this Redis is fit to hold our data. Waits that long for it to answer."""
+    async def check(
+        self, *, accept_data_loss: bool = False, upgrade: bool = False, patience_s: float = 0
+    ) -> None:
+        """Raise `SetupError` unless this Redis is fit to hold our data. Waits that long for it to answer.
+
+        A process that may store rows asks for the `upgrade` of the data to this release's format.
+        """
         deadline = time.monotonic() + patience_s
         while True:
             try:
                 await check_settings(self.connection, accept_data_loss=accept_data_loss)
-                return await check_format(self.connection)
+                return await check_format(self.connection, upgrade=upgrade)
             except UnavailableError as error:
                 if isinstance(error, AccessError) or time.monotonic() >= deadline:
                     raise

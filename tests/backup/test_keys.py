@@ -93,11 +93,13 @@ def test_leases_and_other_programs_keys_are_left_out(source, target):
 
 
 def test_all_that_belongs_to_no_stream_comes_back(source, target):
-    homes = [keys.of_home(kind) for kind in get_args(keys.HomeKey)]
+    homes = [keys.of_home(kind) for kind in get_args(keys.HomeKey) if kind != "format"]
     for home in homes:
         source.client.hset(home, "field", home)
+    source.client.set(keys.of_home("format"), 1)
     restore(target, back_up(source))
     assert [target.client.hget(home, "field").decode() for home in homes] == homes
+    assert target.client.get(keys.of_home("format")) == b"1"
 
 
 class Meddling(io.BytesIO):
@@ -196,7 +198,7 @@ def test_nothing_is_restored_under_a_running_worker(source, target):
 
 
 def small_backup():
-    writer = Writer(file := io.BytesIO(), created_at=0)
+    writer = Writer(file := io.BytesIO(), checks.FORMAT_VERSION, created_at=0)
     writer.add(Piece(3, b"name", "hash", [[b"field", b"value"]]))
     writer.finish()
     return file.getvalue()

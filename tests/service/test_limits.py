@@ -139,12 +139,13 @@ def test_the_number_of_event_connections(small):
 
 def test_the_number_of_waiting_requests(small):
     end = small.api.scored("quiet")["rows_scored"]
+    head = f"GET /v1/streams/quiet/scores?from_row={end}&wait=30 HTTP/1.1"
     with ExitStack() as stack:
-        for _ in range(500):
-            stack.enter_context(
-                opened(small, f"GET /v1/streams/quiet/scores?from_row={end}&wait=30 HTTP/1.1")
-            )
-        wait_for(lambda: small.api.get("/v1/streams/quiet/scores?wait=1").status_code == 503)
+        # One too many, and no probe until it is refused: a probe could take a slot from one of these.
+        waiting = [stack.enter_context(opened(small, head)) for _ in range(501)]
+        answered, _, _ = select.select(waiting, [], [], 60)
+        assert answered[0].recv(12) == b"HTTP/1.1 503"
         assert small.api.push("quiet", healthy(1), params={"wait": True}).status_code == 503
+        assert select.select(waiting, [], [], 0)[0] == answered[:1]
         assert small.api.push("quiet", healthy(1)).json()["first_row"] == end
     wait_for(lambda: small.api.get("/v1/streams/quiet/scores?wait=1").status_code == 200)

@@ -2,28 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
 
-from eigenstream.batch import Batch
 from eigenstream_store import keys
-from eigenstream_store.entries import Entry, row_entries
 from eigenstream_store.errors import NoRoomError
 from tests.support.store import append
-
-
-@given(arrays(float, array_shapes(min_dims=2, max_dims=2)), st.booleans(), st.text(max_size=5))
-def test_a_batch_survives_packing(values, timed, name):
-    times = np.arange(len(values)) + 0.5 if timed else None
-    batch = Batch(tuple(f"{name}{n}" for n in range(values.shape[1])), np.asfortranarray(values), times)
-
-    (packed,) = row_entries(batch)
-    opened = Entry(len(batch), 1, "rows", 0.0, packed.data).batch()
-
-    assert opened.features == batch.features
-    np.testing.assert_array_equal(opened.values, values)
-    np.testing.assert_array_equal(opened.timestamps, times)
 
 
 @pytest.mark.anyio

@@ -2,7 +2,7 @@
 
 
 def contents(client):
-    """Without what is only about running processes."""
+    """Without what is only about running processes, such as the format that they write."""
     readers = {
         b"string": client.get,
         b"hash": client.hgetall,
@@ -14,5 +14,5 @@ def contents(client):
     return {
         key: (readers[client.type(key)](key), client.pexpiretime(key))
         for key in client.scan_iter(count=1000)
-        if not key.partition(b"}:")[2].startswith((b"lease:", b"members:"))
+        if not key.partition(b"}:")[2].startswith((b"lease:", b"members:", b"format"))
     }

@@ -41,12 +41,12 @@ class Piece(msgspec.Struct, omit_defaults=True):
 
 
 class Writer:
-    def __init__(self, file: IO[bytes], created_at: float) -> None:
+    def __init__(self, file: IO[bytes], data_format: int, created_at: float) -> None:
         self.bytes = 0
         self._file = file
         self._digest = hashlib.sha256()
         self._write(SIGNATURE)
-        self.add(Header(FORMAT_VERSION, checks.FORMAT_VERSION, created_at))
+        self.add(Header(FORMAT_VERSION, data_format, created_at))
 
     def add(self, record: Header | Piece) -> None:
         frame = msgspec.msgpack.encode(record)

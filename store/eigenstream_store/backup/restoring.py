@@ -27,6 +27,7 @@ async def restore(connection: Connection, archive: Archive) -> int:
     if await connection.command(keys.HOME, "GET", _RENAMING) != archive.digest:
         await _check_unused(connection)
         await _load(connection, archive)
+        await connection.script("raise_format", keys.HOME, archive.header.data_format)
         await connection.command(keys.HOME, "SET", _RENAMING, archive.digest, durable=True)
     await _move(connection, "keep")
     await connection.command(keys.HOME, "DEL", _RENAMING, durable=True)
@@ -47,8 +48,10 @@ async def _check_unused(connection: Connection) -> None:
 
 async def _load(connection: Connection, archive: Archive) -> None:
     await _move(connection, "delete")  # what a killed restore left
+    # An API may be running here, and it goes on writing its own format.
+    pieces = (piece for piece in archive.pieces() if piece.name != b"format")
     try:
-        for trip in _trips(archive.pieces()):
+        for trip in _trips(pieces):
             await asyncio.gather(*(connection.command(p, *command, durable=True) for p, command in trip))
         await _check_unused(connection)
     except BaseException as error:

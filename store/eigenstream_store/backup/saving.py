@@ -10,6 +10,7 @@ from typing import IO, Any
 from eigenstream_store import keys
 from eigenstream_store.backup.archive import Piece, Writer
 from eigenstream_store.backup.values import read_items, read_last_id
+from eigenstream_store.checks import read_format
 from eigenstream_store.connection import Connection
 from eigenstream_store.errors import UnavailableError
 
@@ -19,9 +20,12 @@ KEYS_AT_ONCE = 16
 
 async def save(connection: Connection, file: IO[bytes]) -> tuple[int, int]:
     """Returns the number of streams and of bytes."""
-    writer, streams = Writer(file, time.time()), 0
+    data_format = await read_format(connection)
+    writer, streams = Writer(file, data_format, time.time()), 0
     for partition in range(keys.PARTITIONS):
         streams += await _save_partition(connection, partition, writer)
+    if await read_format(connection) != data_format:
+        raise UnavailableError("The data was upgraded while it was being read. Run the backup again.")
     writer.finish()
     return streams, writer.bytes
 
