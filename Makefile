@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: run test lint
@@ -15,14 +16,15 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Eigenstream needs Python 3.11 or later: make PYTHON=/path/to/python")'
-	$(PYTHON) -m venv .venv
+$(BIN)/pip: .python-version
+	@$(PYTHON) -V 2>/dev/null | grep -qF 'Python $(VERSION).' || \
+		{ echo 'Eigenstream needs Python $(VERSION). Install it, or name it: make PYTHON=/path/to/python' >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml $(BIN)/pip
 	$(BIN)/pip install --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+.venv/installed-dev: pyproject.toml $(BIN)/pip
 	$(BIN)/pip install --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -1,13 +1,13 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t eigenstream .
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 ENV PIP_NO_CACHE_DIR=1
 RUN python -m venv /opt/eigenstream
 # The CPU build comes first, or pip would fetch several gigabytes of CUDA.
-RUN /opt/eigenstream/bin/pip install --index-url https://download.pytorch.org/whl/cpu "torch>=2.6,<2.14"
+RUN /opt/eigenstream/bin/pip install --index-url https://download.pytorch.org/whl/cpu "torch>=2.13,<2.14"
 COPY . /source
 RUN /opt/eigenstream/bin/pip install /source
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --no-create-home eigenstream && install -d -o eigenstream -m 700 /data
 COPY --from=build /opt/eigenstream /opt/eigenstream
 # Off loopback the service does not start without a token.

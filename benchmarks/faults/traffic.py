@@ -47,7 +47,7 @@ class Caller:
                 if response.status_code != 503:
                     return response
                 self.retries[response.json()["detail"].split(".")[0]] += 1
-            except (httpx.TransportError, IndexError):
+            except httpx.TransportError, IndexError:
                 self.retries["No answer"] += 1
             time.sleep(0.1)
         raise InterruptedError

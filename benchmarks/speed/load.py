@@ -34,7 +34,7 @@ class Connection(asyncio.Protocol):
     """One keep-alive connection, with one request under way at a time."""
 
     @classmethod
-    async def open(cls, port: int) -> "Connection":
+    async def open(cls, port: int) -> Connection:
         return (await asyncio.get_running_loop().create_connection(cls, "127.0.0.1", port))[1]
 
     def connection_made(self, transport) -> None:

@@ -26,7 +26,7 @@ class AlertOptions:
     slack_url: str | None
     public_url: str | None
 
-    def targets(self) -> dict[str, "Target"]:
+    def targets(self) -> dict[str, Target]:
         """Those of the file and those of the other options. Raises `SetupError` for a mistake in either."""
         from eigenstream_store.errors import SetupError
         from eigenstream_workers.alerts.configuration import make_target, read_targets

@@ -64,7 +64,7 @@ def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return functools.reduce(lambda function, add: add(function), reversed(_OPTIONS), with_options)
 
 
-def read_and_describe(files: tuple[Path, ...], options: "FileOptions") -> "Recording":
+def read_and_describe(files: tuple[Path, ...], options: FileOptions) -> Recording:
     """Read the files behind a progress counter, and say how they were understood."""
     from tqdm import tqdm
 

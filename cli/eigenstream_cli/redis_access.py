@@ -4,15 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from eigenstream_cli import resources
 from eigenstream_cli.supervisor import Child, Supervisor
 from eigenstream_store.embedded import DataFolder, FolderInUseError
 from eigenstream_store.errors import SetupError, UnavailableError
 from eigenstream_store.store import Store
-
-T = TypeVar("T")
 
 
 def start_embedded(
@@ -35,7 +32,7 @@ def start_embedded(
     return server
 
 
-def with_store(redis_url: str | None, data: Path, work: Callable[[Store], Awaitable[T]]) -> T:
+def with_store[T](redis_url: str | None, data: Path, work: Callable[[Store], Awaitable[T]]) -> T:
     """Do `work` in the given Redis, or else in the data folder, whether or not the service is running there."""
 
     async def run(url: str) -> T:

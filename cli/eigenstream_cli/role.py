@@ -26,7 +26,7 @@ def use_one_thread() -> None:
 def run_role(
     role: str,
     redis_url: str,
-    main: Callable[["Store"], Awaitable[None]],
+    main: Callable[[Store], Awaitable[None]],
     *,
     accept_data_loss: bool,
     folder: Path | None = None,

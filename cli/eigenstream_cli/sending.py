@@ -131,7 +131,7 @@ def report(client: Client, deliveries: list[Delivery], timed: bool) -> None:
     click.echo(f"See {client.url}/{page}")
 
 
-def _bar(doing: str, rows: int) -> "tqdm[NoReturn]":
+def _bar(doing: str, rows: int) -> tqdm[NoReturn]:
     return tqdm(desc=doing, total=rows, unit=" rows", unit_scale=True, leave=False, disable=None)
 
 
@@ -139,7 +139,7 @@ def _bar(doing: str, rows: int) -> "tqdm[NoReturn]":
 def _resumable() -> Iterator[None]:
     try:
         yield
-    except (KeyboardInterrupt, UnavailableError):
+    except KeyboardInterrupt, UnavailableError:
         tqdm.write("Stopped part of the way. Run the same command again to send the rest.", file=sys.stderr)
         raise
 

@@ -3,25 +3,26 @@
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import click
 
 from eigenstream_cli.alert_options import alert_options
-from eigenstream_cli.options import F, option
+from eigenstream_cli.options import option
 
 MIN_ADMIN_TOKEN_LENGTH = 16
 
 
-def stack(*options: Callable[[F], F]) -> Callable[[F], F]:
+def stack[F: Callable[..., Any]](*options: Callable[[F], F]) -> Callable[[F], F]:
     return lambda function: reduce(lambda decorated, each: each(decorated), reversed(options), function)
 
 
-def data_option(default: str = "eigenstream-data") -> Callable[[F], F]:
+def data_option[F: Callable[..., Any]](default: str = "eigenstream-data") -> Callable[[F], F]:
     kind = click.Path(file_okay=False, path_type=Path)
     return option("--data", type=kind, default=default, help="Folder of the embedded server's data.")
 
 
-def redis_options(*, required: bool) -> Callable[[F], F]:
+def redis_options[F: Callable[..., Any]](*, required: bool) -> Callable[[F], F]:
     use = "Redis to use" if required else "Use this Redis in place of the embedded server"
     return stack(
         option(
@@ -41,7 +42,7 @@ def _check_admin_token(_: click.Context, __: click.Parameter, token: str | None)
     return token or None
 
 
-def api_options(function: F) -> F:
+def api_options[F: Callable[..., Any]](function: F) -> F:
     return stack(
         option("--host", default="127.0.0.1", help="Address to listen on. Off loopback, a token is needed."),
         option("--port", type=click.IntRange(0, 65535), default=8000, help="0 picks a free one."),
@@ -70,7 +71,7 @@ model_memory_option = option(
 )
 
 
-def up_options(function: F) -> F:
+def up_options[F: Callable[..., Any]](function: F) -> F:
     """Those that make a `Plan`, but for `--data`."""
     options: Callable[[F], F] = stack(
         api_options,
@@ -96,7 +97,7 @@ def up_options(function: F) -> F:
     return options(function)
 
 
-def store_options(function: F) -> F:
+def store_options[F: Callable[..., Any]](function: F) -> F:
     """For a command that works on the stored data."""
     return stack(data_option(), option("--redis-url", help="The service's Redis, if not the embedded one."))(
         function

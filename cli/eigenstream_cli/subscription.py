@@ -58,7 +58,7 @@ class Subscription:
         client.on_connect, client.on_subscribe, client.on_message = self._greet, self._confirm, self._take
         client.on_connect_fail = client.on_disconnect = self._note_absence
 
-    def __enter__(self) -> "Subscription":
+    def __enter__(self) -> Subscription:
         self._client.loop_start()
         return self
 
@@ -113,7 +113,7 @@ def _client_for(broker: Broker) -> paho.Client:
         address = urlsplit(broker.url if "://" in broker.url else f"mqtt://{broker.url}")
         port = address.port or _PORTS[address.scheme]
         is_valid = address.scheme in _PORTS and address.hostname
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         is_valid = False
     if not is_valid:
         raise EigenstreamError("The broker's address should look like mqtt://host:1883 or mqtts://host:8883.")

@@ -23,6 +23,6 @@ class Batch:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> Batch:
         timestamps = None if self.timestamps is None else self.timestamps[rows]
         return Batch(self.features, self.values[rows], timestamps)

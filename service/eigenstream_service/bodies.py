@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -13,8 +12,6 @@ from eigenstream.limits import MAX_BODY_BYTES
 from eigenstream_service.problems import UnsupportedError
 from eigenstream_service.service import service_of
 from eigenstream_service.slots import Claim
-
-T = TypeVar("T")
 
 BODY_TIMEOUT_S = 120
 QUICK_BYTES = 2**20  # decoding this much takes too little time to be worth another thread
@@ -46,7 +43,7 @@ async def raw_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
     return b"".join(chunks)
 
 
-async def decoded_body(request: Request, decode: Callable[[bytes], T]) -> T:
+async def decoded_body[T](request: Request, decode: Callable[[bytes], T]) -> T:
     """What `decode` makes of the body, which may be gzipped."""
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "x-gzip"):

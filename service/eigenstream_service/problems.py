@@ -60,13 +60,13 @@ class Problem(BaseModel):
     oldest_row: int | None = Field(None, description="With 410: the oldest row that is kept.")
 
     @classmethod
-    def saying(cls, status: int, detail: str, **places: Any) -> "Problem":
+    def saying(cls, status: int, detail: str, **places: Any) -> Problem:
         # A lone surrogate, quoted from the request, could not be sent as UTF-8.
         text = {name: _printable(value) for name, value in {"detail": detail, **places}.items()}
         return cls(title=HTTPStatus(status).phrase, status=status, **text)
 
     @classmethod
-    def of(cls, error: EigenstreamError) -> "Problem":
+    def of(cls, error: EigenstreamError) -> Problem:
         places = {name: getattr(error, name, None) for name in ("row", "feature", "oldest_row")}
         return cls.saying(
             status_of(error), " ".join([str(error), *getattr(error, "__notes__", ())]), **places

@@ -4,7 +4,7 @@ import asyncio
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Request
 
@@ -14,8 +14,6 @@ from eigenstream_service.config import Config
 from eigenstream_service.shelf import Shelf
 from eigenstream_service.slots import Slots
 from eigenstream_store.store import Store
-
-T = TypeVar("T")
 
 
 class Service:
@@ -32,12 +30,12 @@ class Service:
         self.maps = Slots(3, "t-SNE maps under way")
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="requests")
 
-    async def offload(self, function: Callable[[], T]) -> T:
+    async def offload[T](self, function: Callable[[], T]) -> T:
         """Run long work beside the event loop. Few threads, as each job may take much memory."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, _letting_go, function)
 
 
-def _letting_go(function: Callable[[], T]) -> T:
+def _letting_go[T](function: Callable[[], T]) -> T:
     """An error's frames would keep all that the work had built, until the next full collection."""
     try:
         return function()

@@ -10,7 +10,7 @@ class Slots:
         self.free = limit
         self.refusal = f"This API process has its limit of {limit:,} {what}."
 
-    def take(self) -> "Claim":
+    def take(self) -> Claim:
         """One slot, until the end of a `with` block."""
         claim = Claim(self)
         claim.add(1)

@@ -84,7 +84,7 @@ def _vital(record: StreamRecord, now: float) -> Iterator[Sample]:
 async def _detail(service: Service, record: StreamRecord) -> list[Sample]:
     try:
         snapshot = (await service.shelf.open(record)).snapshot
-    except (ConflictError, NotFoundError):  # still warming up, or just replaced
+    except ConflictError, NotFoundError:  # still warming up, or just replaced
         return []
     rows = record.count("rows_scored")
     span = await service.store.log.rows(record.name, max(0, rows - 2), rows)  # two, for the rates of counters

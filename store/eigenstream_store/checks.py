@@ -52,7 +52,7 @@ async def read_format(connection: Connection) -> int:
 async def _read_settings(node: Node) -> dict[str, str]:
     try:
         found = as_dict(await node.submit("CONFIG", "GET", *REQUIRED_SETTINGS))
-    except (ResponseError, AccessError):  # managed services hide CONFIG, and INFO tells only some of it
+    except ResponseError, AccessError:  # managed services hide CONFIG, and INFO tells only some of it
         info = await read_info(node, "memory") | await read_info(node, "persistence")
         told = {
             "maxmemory-policy": info.get("maxmemory_policy"),

@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from redis import exceptions
@@ -17,8 +17,6 @@ from eigenstream_store import keys
 from eigenstream_store.errors import NoRoomError, SetupError, UnavailableError
 from eigenstream_store.node import Argument, Node
 from eigenstream_store.scripts import load_script
-
-T = TypeVar("T")
 
 SURVEY_EVERY_S = 2
 MOVE_WAIT_S = 3  # how long a command waits for its partition to finish moving between nodes
@@ -32,7 +30,7 @@ class Connection:
     def __init__(self, url: str) -> None:
         try:
             self._nodes = {url: Node(url)}
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise SetupError("The Redis URL should look like redis://host:6379 or rediss://host.") from None
         self._url = url
         self._homes: list[Node] = []
@@ -148,7 +146,7 @@ async def read_info(node: Node, section: str) -> dict[str, str]:
     return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
-async def from_partitions(read: Callable[[int], Awaitable[T]]) -> list[T]:
+async def from_partitions[T](read: Callable[[int], Awaitable[T]]) -> list[T]:
     """Ask every partition at once."""
     return await asyncio.gather(*(read(partition) for partition in range(keys.PARTITIONS)))
 

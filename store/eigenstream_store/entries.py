@@ -35,7 +35,7 @@ class NewEntry(NamedTuple):
     data: bytes = b""
     rows: int = 0
 
-    def shrunk(self) -> "NewEntry":
+    def shrunk(self) -> NewEntry:
         """As it is stored: with its readings as decimals, if that is worth the while.
 
         An idempotency key's digest is of the entry before this, so a repeat matches however it was stored.
@@ -59,7 +59,7 @@ class Entry:
     data: bytes
 
     @classmethod
-    def parse(cls, reply: list[Any]) -> "Entry":
+    def parse(cls, reply: list[Any]) -> Entry:
         entry_id, (_, kind, _, arrived_at, _, data) = reply
         end_row, sequence = entry_id.split(b"-")
         return cls(int(end_row), int(sequence), kind.decode(), float(arrived_at), data)

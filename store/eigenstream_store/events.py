@@ -18,7 +18,7 @@ class Event:
     incident: IncidentRecord
 
     @classmethod
-    def parse(cls, reply: list[Any]) -> "Event":
+    def parse(cls, reply: list[Any]) -> Event:
         entry_id, (_, kind, _, record) = reply
         kind, _, deleted_at = kind.decode().partition(" ")
         incident = decode_incident(record)

@@ -35,7 +35,7 @@ class ScoreTable:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "ScoreTable":
+    def __getitem__(self, chosen: slice | NDArray[np.bool_] | NDArray[np.intp]) -> ScoreTable:
         return ScoreTable(self.rows[chosen], self.packed[chosen])
 
     @property

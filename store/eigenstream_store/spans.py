@@ -23,7 +23,7 @@ class Span:
         return self.first_row + len(self.batch)
 
     @classmethod
-    def of(cls, entries: Sequence[Entry]) -> "Span":
+    def of(cls, entries: Sequence[Entry]) -> Span:
         """Takes consecutive entries of rows."""
         batches = [entry.batch() for entry in entries]
         batch = _join(batches)
@@ -36,11 +36,11 @@ class Span:
         return cls(entries[-1].end_row - len(batch), batch, timestamps)
 
     @classmethod
-    def join(cls, spans: Sequence["Span"]) -> "Span":
+    def join(cls, spans: Sequence[Span]) -> Span:
         timestamps = np.concatenate([span.timestamps for span in spans])
         return cls(spans[0].first_row, _join([span.batch for span in spans]), timestamps)
 
-    def within(self, first_row: int, end_row: int) -> "Span":
+    def within(self, first_row: int, end_row: int) -> Span:
         rows = slice(max(first_row - self.first_row, 0), max(end_row - self.first_row, 0))
         return Span(max(first_row, self.first_row), self.batch[rows], self.timestamps[rows])
 

@@ -32,7 +32,7 @@ class Staged:
     history: bytes  # the server's, which a failover changes
 
     @classmethod
-    def parse(cls, reply: list[Any], history: bytes) -> "Staged":
+    def parse(cls, reply: list[Any], history: bytes) -> Staged:
         name, generation, steps, settings, report, refused_at, state, entries, more = reply
         timed = [(_ARRIVAL.unpack_from(entry)[0], entry[_ARRIVAL.size :]) for entry in entries]
         settings = parse_settings(settings)

@@ -3,13 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
-
-Arguments = TypeVarTuple("Arguments")
-T = TypeVar("T")
 
 _thread = ThreadPoolExecutor(1, thread_name_prefix="models")
 
 
-async def compute(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def compute[*Arguments, T](function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     return await asyncio.get_running_loop().run_in_executor(_thread, function, *arguments)

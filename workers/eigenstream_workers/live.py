@@ -31,7 +31,7 @@ class LiveStream:
     _weighed: tuple[int, int] | None = None  # the second, and the detector's revision
 
     @classmethod
-    def of(cls, record: StreamRecord) -> "LiveStream":
+    def of(cls, record: StreamRecord) -> LiveStream:
         return cls(
             record.name,
             record.generation,

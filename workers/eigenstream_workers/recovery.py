@@ -22,7 +22,7 @@ async def recover(store: Store, record: StreamRecord) -> Model:
     """Raises `StateError` if the saved state is unreadable, unless the operator has ordered it replaced."""
     try:
         return await _rebuild(store, record)
-    except (UnavailableError, MemoryError):
+    except UnavailableError, MemoryError:
         raise
     except Exception as error:
         if not record.is_being_replaced:

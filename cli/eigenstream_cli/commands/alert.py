@@ -33,7 +33,7 @@ def command(alerting: AlertOptions, stream: str | None) -> None:
         raise SystemExit(1)
 
 
-async def _try(name: str, target: "Target", notice: "Notice") -> bool:
+async def _try(name: str, target: Target, notice: Notice) -> bool:
     from contextlib import aclosing
 
     from eigenstream_workers.alerts.sender import DeliveryError, Sender

@@ -1,7 +1,5 @@
 """`eigenstream backtest`: the detector over files, with no server."""
 
-from __future__ import annotations
-
 import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -21,7 +21,7 @@ _LINE = "{:<17}{:>5}{:>12}{:>13}{:>8}{:>9}{:>12}{:>10}{:>10}"
 @option("--models", metavar="A,B", help="Such as pca,autoencoder. By default, all that need no set-up.")
 @option("--sizes", metavar="2,8", help="Code sizes. By default, up to four powers of two.")
 def command(
-    files: tuple[Path, ...], options: "FileOptions", label: str | None, models: str | None, sizes: str | None
+    files: tuple[Path, ...], options: FileOptions, label: str | None, models: str | None, sizes: str | None
 ) -> None:
     """Show which model and code size suit a file, judged on rows that the models never saw."""
     from threadpoolctl import threadpool_limits
@@ -52,7 +52,7 @@ def _items(text: str | None) -> list[str]:
     return list(dict.fromkeys(item.strip() for item in (text or "").split(",") if item.strip()))
 
 
-def _describe(result: "Comparison") -> str:
+def _describe(result: Comparison) -> str:
     return _LINE.format(
         result.model,
         result.size,

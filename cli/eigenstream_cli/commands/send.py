@@ -29,11 +29,11 @@ PATIENCE_S = 300  # for a service that is restarting, or whose queue is full
 @file_options
 def command(
     files: tuple[Path, ...],
-    options: "FileOptions",
+    options: FileOptions,
     stream: str | None,
     url: str,
     token: str | None,
-    overlap: "Overlap",
+    overlap: Overlap,
     wait: bool,
 ) -> None:
     """Push CSV, TSV, JSON Lines or Parquet files, in the order of time.

@@ -67,7 +67,7 @@ class Counters(Part):
     @classmethod
     def meet(
         cls, features: Sequence[str], values: Floats, known: Collection[str], settings: Settings
-    ) -> "Counters":
+    ) -> Counters:
         """Judge new features by their first readings. One `known` or named as a counter is one if it never fell."""
         counters = cls(len(features))
         counters.watch(values, np.zeros(len(values), bool))

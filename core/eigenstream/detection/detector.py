@@ -219,7 +219,7 @@ class Detector:
             return
         try:
             pipeline.learn(block)
-        except (InputError, np.linalg.LinAlgError):
+        except InputError, np.linalg.LinAlgError:
             self.rows_unlearned += len(block.values)
         pipeline.normal.prepare()
         self.revision += 1

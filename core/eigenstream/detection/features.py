@@ -112,7 +112,7 @@ class Newcomers:
         self.names, self._table = waiting.names, waiting._table
         return taken
 
-    def _only(self, chosen: np.ndarray) -> "Newcomers":
+    def _only(self, chosen: np.ndarray) -> Newcomers:
         table = self._table[:, np.concatenate([[True], chosen])]
         names = [name for name, is_chosen in zip(self.names, chosen, strict=True) if is_chosen]
         return Newcomers(names, np.ascontiguousarray(table[~unread(table[:, 1:])]))

@@ -11,10 +11,7 @@ from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any, ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-T = TypeVar("T")
+from typing import Any
 
 COMPILED: dict[Callable[..., Any], Any] = {}
 """Each kernel, with its compiled form once it has been called."""
@@ -30,7 +27,7 @@ _CACHE_FAULTS = (
 )  # no folder for it, a full disk, a cut file
 
 
-def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
+def kernel[**Arguments, T](function: Callable[Arguments, T]) -> Callable[Arguments, T]:
     """Compile it when it is first called, unless Numba has kept it from an earlier run."""
     COMPILED[function] = None
 
@@ -42,7 +39,7 @@ def kernel(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
     return call  # type: ignore[return-value]
 
 
-def step(function: Callable[Arguments, T]) -> Callable[Arguments, T]:
+def step[**Arguments, T](function: Callable[Arguments, T]) -> Callable[Arguments, T]:
     """A function of a few numbers that kernels may call. They cannot call each other."""
     _UNKNOWN_STEPS.append(function)
     return function

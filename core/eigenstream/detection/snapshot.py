@@ -88,7 +88,7 @@ class Snapshot:
         return ["pca", *["autoencoder"] * bool(saved["network"]["model"]), *saved["extras"].get("models", ())]
 
     @classmethod
-    def of(cls, normal: Normal, counters: Counters) -> "Snapshot":
+    def of(cls, normal: Normal, counters: Counters) -> Snapshot:
         settings = normal.settings.model_dump(mode="json", include=_SAVED_SETTINGS, exclude_defaults=True)
         state = {"version": None, "settings": settings, "counters": counters.is_counter}
         return cls(state | {"normal": normal.get_state(training=False)})

@@ -7,7 +7,6 @@ spans have the shape (n, 2). Counts add up, so that several series can be pooled
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,6 @@ from eigenstream.detection.results import Incident
 
 Flags = NDArray[np.bool_]
 Spans = NDArray[np.int64]
-T = TypeVar("T")
 
 
 def auc_pr(score: Floats, labels: Flags, weights: Floats | None = None) -> float:
@@ -66,7 +64,7 @@ class AlertCounts:
     delays: tuple[int, ...] = ()  # for each event found, the rows before its first incident began
 
     @classmethod
-    def of(cls, events: Spans, incidents: Spans, rows: int) -> "AlertCounts":
+    def of(cls, events: Spans, incidents: Spans, rows: int) -> AlertCounts:
         """Count over rows 0 to `rows`. An incident that began earlier counts for the part inside."""
         incidents = incidents[(incidents[:, 1] > 0) & (incidents[:, 0] < rows)].clip(0, rows)
         first = first_to_touch(events, incidents)
@@ -82,7 +80,7 @@ class AlertCounts:
             delays=tuple(delays.tolist()),
         )
 
-    def __add__(self, other: "AlertCounts") -> "AlertCounts":
+    def __add__(self, other: AlertCounts) -> AlertCounts:
         return AlertCounts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property
@@ -118,11 +116,11 @@ class RowCounts:
     quiet: int = 0
 
     @classmethod
-    def of(cls, anomalous: Flags, labels: Flags) -> "RowCounts":
+    def of(cls, anomalous: Flags, labels: Flags) -> RowCounts:
         quiet, misses, false_alarms, hits = np.bincount(2 * anomalous + labels, minlength=4).tolist()
         return cls(hits, false_alarms, misses, quiet)
 
-    def __add__(self, other: "RowCounts") -> "RowCounts":
+    def __add__(self, other: RowCounts) -> RowCounts:
         return RowCounts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property
@@ -138,7 +136,7 @@ class RowCounts:
         return _share(self.misses, self.misses + self.hits)
 
 
-def cause_hit_rate(labelled: Collection[T], ranked: Sequence[T]) -> float:
+def cause_hit_rate[T](labelled: Collection[T], ranked: Sequence[T]) -> float:
     """The share of an event's m labelled causes that are among the m features ranked first."""
     causes = set(labelled)
     return _share(len(causes.intersection(ranked[: len(causes)])), len(causes))

@@ -60,7 +60,7 @@ def evidence(cause: Cause) -> str:
     return f"was {observed}, expected {expected}"
 
 
-def measures(outcomes: Collection["Outcome"]) -> list[tuple[str, str, str]]:
+def measures(outcomes: Collection[Outcome]) -> list[tuple[str, str, str]]:
     """The name, figure and detail of each measure, pooled over the streams. Empty without labels."""
     judged = [(outcome.tally, outcome.incidents.values()) for outcome in outcomes if outcome.tally]
     if not judged:
@@ -82,7 +82,7 @@ def measures(outcomes: Collection["Outcome"]) -> list[tuple[str, str, str]]:
     ]
 
 
-def lines(outcomes: Collection["Outcome"]) -> Iterator[str]:
+def lines(outcomes: Collection[Outcome]) -> Iterator[str]:
     for outcome in outcomes:
         totals = f"{counted(outcome.rows, 'row')}, {outcome.rows_scored:,} scored"
         name = "" if outcome.name is None else f"{outcome.name}: "

@@ -97,7 +97,7 @@ class Pool:
         return encode_state(_KIND, vars(self) | parts)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Pool":
+    def from_bytes(cls, data: bytes) -> Pool:
         state = decode_state(_KIND, data)
         parts: State = {
             "moments": PairMoments(**state["moments"]),

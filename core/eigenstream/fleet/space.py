@@ -25,7 +25,7 @@ class Space:
     directions: Floats
 
     @classmethod
-    def of(cls, moments: PairMoments, features: Sequence[str], earlier: "Space | None") -> "Space":
+    def of(cls, moments: PairMoments, features: Sequence[str], earlier: Space | None) -> Space:
         """Directions keep the sign that they had in the `earlier` space, so that a map does not flip."""
         mean, scale, correlation = moments.summarise(features)
         variances, vectors = np.linalg.eigh(correlation)

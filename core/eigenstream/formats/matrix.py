@@ -21,7 +21,7 @@ def parse_table(data: bytes) -> dict[str, Any] | None:
         arrays = {key: table[key] for key in table.keys()}  # noqa: SIM118  Its own `items` makes lists.
         if len(arrays) < len(table) or {*map(type, arrays.values())} != {simdjson.Array}:
             return None
-    except (ValueError, RuntimeError, AttributeError, KeyError):
+    except ValueError, RuntimeError, AttributeError, KeyError:
         return None
     packed: dict[str, Any] = {}
     with suppress(KeyError, TypeError, ValueError):  # which nulls, text and rows of unequal length give

@@ -72,7 +72,7 @@ def _as_number(value: Any, row: int | None = None) -> float:
             return _from_datetime(value)
         if isinstance(value, np.datetime64 | np.number):
             return float(_as_numbers(np.array([value]))[0])
-    except (ValueError, OverflowError, TypeError):
+    except ValueError, OverflowError, TypeError:
         pass
     raise _not_a_time(value, row)
 

@@ -119,7 +119,7 @@ class Autoencoder(NeuralReducer):
     def _halves(self, parameters: list[Array]) -> tuple[list[Layer], list[Layer]]:
         inner = [self.activation] * len(self.hidden)
         activations = [*inner, "sigmoid" if self.sparsity else "linear", *inner, "linear"]
-        layers = list(map(Layer, parameters[::2], parameters[1::2], activations))
+        layers = list(map(Layer, parameters[::2], parameters[1::2], activations, strict=True))
         return layers[: len(inner) + 1], layers[len(inner) + 1 :]
 
     @property

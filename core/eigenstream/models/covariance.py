@@ -120,7 +120,7 @@ class Covariance:
 
     def select(
         self, source: Indices, mean: Floats | float = 0.0, variance: Floats | float = 0.0
-    ) -> "Covariance":
+    ) -> Covariance:
         """Add, drop or reorder features: feature i was feature `source[i]`, or is new if that is -1.
 
         A new feature counts as having had this mean and variance (scalars, or one per entry of `source`),
@@ -134,7 +134,7 @@ class Covariance:
             selected.matrix = take_features(take_features(self.matrix, source).T, source)
         return selected._completed()
 
-    def resume(self, moments: Moments, spectrum: Spectrum, scale: Floats) -> "Covariance":
+    def resume(self, moments: Moments, spectrum: Spectrum, scale: Floats) -> Covariance:
         """A covariance of this kind, as near as can be to one that had these moments and this spectrum."""
         lengths = np.sqrt(spectrum.variances * moments.degrees_of_freedom)
         factor = lengths[:, None] * spectrum.directions * scale

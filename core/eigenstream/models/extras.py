@@ -44,8 +44,8 @@ class ExtraModels:
         self._sums = {name: sums for name, sums in self._sums.items() if name in self.fitted}
 
     def _keep_or_start(
-        self, name: str, params: State, model: "Reducer | None", half_life: float | None
-    ) -> "Reducer":
+        self, name: str, params: State, model: Reducer | None, half_life: float | None
+    ) -> Reducer:
         if model is None or any(getattr(model, key) != value for key, value in params.items()):
             model = model_class(name)(**params)
         model.half_life = half_life
@@ -85,7 +85,7 @@ class ExtraModels:
                 self._sums[name] = sums.tolist()
 
     @property
-    def fitted(self) -> dict[str, "Reducer"]:
+    def fitted(self) -> dict[str, Reducer]:
         return {name: model for name, model in self._models.items() if name != _BASELINE and model.is_fitted}
 
     @property

@@ -31,7 +31,7 @@ class Moments(NamedTuple):
     def empty(cls, n_features: int) -> Self:
         return cls(0.0, 0.0, *np.zeros((3, n_features)))
 
-    def merge(self, rows: Floats, weights: Floats | None, decay: float) -> tuple["Moments", Floats]:
+    def merge(self, rows: Floats, weights: Floats | None, decay: float) -> tuple[Moments, Floats]:
         """The moments after earlier weights shrink by `decay` and these rows are added, and `deviations`.
 
         The new scatter matrix is `decay * scatter + deviations.T @ deviations`. A block of no weight changes
@@ -85,7 +85,7 @@ class Moments(NamedTuple):
         deviation = np.sqrt(self.variance)
         return np.where(deviation > _ROUNDING * np.abs(self.mean) + 1e-150, deviation, 1.0)
 
-    def select(self, source: Indices, mean: Floats | float, variance: Floats | float) -> "Moments":
+    def select(self, source: Indices, mean: Floats | float, variance: Floats | float) -> Moments:
         return self._replace(
             mean=take_features(self.mean, source, mean),
             remainder=take_features(self.remainder, source),

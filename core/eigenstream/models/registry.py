@@ -95,7 +95,7 @@ class ModelSettings(Options):
         return {name: options for name in OPTIONAL if (options := getattr(self, name)) is not None}
 
 
-def model_class(name: str) -> type["Reducer"]:
+def model_class(name: str) -> type[Reducer]:
     found: type[Reducer] = getattr(eigenstream, CLASS_NAMES[name])
     return found
 

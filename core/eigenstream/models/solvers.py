@@ -30,7 +30,7 @@ class Spectrum(NamedTuple):
         others = self.directions.shape[1] - len(listed)
         return max(self.total - float(listed.sum()), 0.0) / others if others else 0.0
 
-    def leading(self, rank: int) -> "Spectrum":
+    def leading(self, rank: int) -> Spectrum:
         return Spectrum(self.variances[:rank], self.directions[:rank], self.total)
 
     @classmethod

@@ -34,7 +34,7 @@ class Adam(NamedTuple):
     def start(cls, parameters: Singles) -> Self:
         return cls(parameters, np.zeros_like(parameters), np.zeros_like(parameters), 0)
 
-    def step(self, gradient: Singles, rate: float) -> "Adam":
+    def step(self, gradient: Singles, rate: float) -> Adam:
         squared = np.square(gradient)
         if (length := float(squared.sum()) ** 0.5) > _LONGEST_GRADIENT:
             gradient = gradient * (_LONGEST_GRADIENT / length if length < np.inf else np.nan)

@@ -35,7 +35,7 @@ async def _position(
     with service.listeners.take():
         latest = await service.store.events.latest()
         given = last_event_id or cursor
-        yield [*map(min, map(int, given.split(".")), latest)] if given else latest
+        yield [*map(min, map(int, given.split(".")), latest, strict=True)] if given else latest
 
 
 @router.get("/v1/events", response_class=EventSourceResponse)

@@ -43,7 +43,7 @@ class Courier:
         """Returns the partitions that may have more."""
         try:
             return await self._take_round(stirred)
-        except (LeaseLostError, UnavailableError):
+        except LeaseLostError, UnavailableError:
             await asyncio.sleep(0.5)
         except Exception:
             logger.exception('A round for target "%s" failed, and will be taken again', self._line.name)

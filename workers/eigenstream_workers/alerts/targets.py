@@ -68,5 +68,5 @@ def is_web_address(text: str) -> bool:
     try:
         url = httpx.URL(text)
         return url.scheme in ("http", "https") and bool(url.host) and 0 <= (url.port or 0) < 2**16
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         return False

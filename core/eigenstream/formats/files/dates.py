@@ -43,7 +43,7 @@ def parse_standard(texts: Sequence[str]) -> tuple[Floats, bool] | None:
         epoch = _EPOCH.replace(tzinfo=moments[0].tzinfo and UTC)
         seconds = map(timedelta.total_seconds, map(operator.sub, moments, repeat(epoch)))
         return np.fromiter(seconds, np.float64, len(texts)), epoch.tzinfo is not None
-    except (msgspec.ValidationError, TypeError):
+    except msgspec.ValidationError, TypeError:
         return None
 
 
@@ -57,7 +57,7 @@ def parse_moment(text: str, order: DateOrder, time_format: str | None = None) ->
         date, clock = _split(text)
         seconds, in_utc = _read_clock(clock) if clock else (0.0, False)
         return _midnights(date)[order] + seconds, in_utc
-    except (ValueError, KeyError, re.error):
+    except ValueError, KeyError, re.error:
         return None
 
 

@@ -21,7 +21,7 @@ class Chunk:
     columns: dict[str, Cells]
     lines: Sequence[int]
 
-    def head(self, rows: int) -> "Chunk":
+    def head(self, rows: int) -> Chunk:
         return Chunk({name: copy(cells[:rows]) for name, cells in self.columns.items()}, self.lines[:rows])
 
 

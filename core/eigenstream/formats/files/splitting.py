@@ -24,7 +24,7 @@ class Piece(NamedTuple):
     cells: list[str]
 
     def records(self) -> Iterator[Record]:
-        return map(Record, self.lines, _rows(self.widths, self.cells))
+        return map(Record, self.lines, _rows(self.widths, self.cells), strict=True)
 
 
 def split(lines: Iterable[str], separator: str, size: int) -> Iterator[Piece]:

@@ -31,7 +31,7 @@ class Runs:
     is_first: Flags
 
     @classmethod
-    def of(cls, series: Ints) -> "Runs":
+    def of(cls, series: Ints) -> Runs:
         return cls(series, changes(series))
 
     @property

@@ -51,7 +51,7 @@ class MessageReader:
         try:
             for document in documents:
                 _collect(readings, prefix, self._take_time(document, message.arrived_at), document)
-        except (ValueError, OverflowError, RecursionError):
+        except ValueError, OverflowError, RecursionError:
             readings = []
         if not 0 < (weight := sum([len(name) + 64 for name, _, _ in readings])) <= MAX_WEIGHT:
             stream.skipped.add("malformed", message.topic)
@@ -80,7 +80,7 @@ def _parse(payload: bytes) -> list[Any]:
         return []
     try:
         document = parse_json(payload)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return [{}] if payload.startswith((b"{", b"[")) else [payload.decode(errors="replace")]
     is_table = isinstance(document, list) and all(isinstance(each, dict) for each in document)
     return document if is_table else [document]
@@ -112,7 +112,7 @@ def _as_number(value: Any) -> float | None:
         return _WORDS[word]
     try:
         return None if isinstance(value, str) and "_" in value else float(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

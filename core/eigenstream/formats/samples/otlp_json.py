@@ -10,7 +10,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
 
 
 class Values(_Message):
-    values: tuple["AnyValue", ...] = ()
+    values: tuple[AnyValue, ...] = ()
 
 
 class AnyValue(_Message):

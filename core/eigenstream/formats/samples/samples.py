@@ -29,7 +29,7 @@ class Skipped(msgspec.Struct):
         elif count:
             self.counts[reason], self.examples[reason] = count, fit(example, 200)
 
-    def merge(self, other: "Skipped") -> None:
+    def merge(self, other: Skipped) -> None:
         for reason, count in other.counts.items():
             self.add(reason, other.examples.get(reason, ""), count)
 

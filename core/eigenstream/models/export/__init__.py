@@ -12,7 +12,7 @@ MEDIA_TYPES = {"json": "application/json", "onnx": "application/octet-stream", "
 SUFFIXES = {"json": ".json", "onnx": ".onnx", "cpp": ".hpp"}
 
 
-def export(snapshot: "Snapshot", format: Format = "json", model: str | None = None) -> bytes:
+def export(snapshot: Snapshot, format: Format = "json", model: str | None = None) -> bytes:
     """The snapshot's models as a file. ONNX holds one model, PCA by default; the others hold both."""
     from eigenstream.models.export.networks import networks_of
     from eigenstream.models.export.text import as_cpp, as_json
