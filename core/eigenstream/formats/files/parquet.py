@@ -67,6 +67,4 @@ def _select(position: int, kind: str) -> str:
 def _cells(array: np.ndarray) -> Cells:
     if array.dtype.kind == "O":
         return [cell or "" for cell in array.tolist()]
-    return np.asarray(
-        np.ma.filled(array, np.array("NaT", array.dtype) if array.dtype.kind == "M" else np.nan)
-    )
+    return np.asarray(np.ma.filled(array, np.datetime64("NaT", "us") if array.dtype.kind == "M" else np.nan))
